@@ -42,6 +42,11 @@ def test_recurrent_layers_batched_unbatched_and_packed(layer, per_step):
     assert macs(packed(layer, [1, 3, 2]), (3, 3, 8)) == 6 * per_step
 
 
+@pytest.mark.parametrize("counts", [(1, 1), (3, 2), (2, 1, 4), (0, 2)])
+def test_a_repeated_tensor_has_its_real_shape(counts):
+    assert macs(lambda x: x.repeat(counts), (5, 30)) == 0
+
+
 @pytest.mark.parametrize(("cell", "gates"), [(nn.RNNCell, 1), (nn.GRUCell, 3), (nn.LSTMCell, 4)])
 def test_recurrent_cells(cell, gates):
     assert macs(cell(8, 16), (3, 8)) == 3 * gates * 16 * 24

@@ -91,6 +91,15 @@ def test_a_configuration_alone_is_counted_but_has_no_weights(tmp_path):
     assert loaded.states.isfinite().all()
 
 
+def test_stand_in_weights_have_memory_of_their_own_only_when_they_may_be_timed():
+    settings = {"hidden_size": 48, "num_hidden_layers": 1, "intermediate_size": 48}
+    spec = ModelSpec(family="transformers", architecture={"model_type": "hubert", **settings})
+    counted, timed = (list(load_upstream(spec, weights=w).parameters()) for w in (False, True))
+    assert len({each.data_ptr() for each in counted}) == 1
+    assert len({each.data_ptr() for each in timed}) == len(timed)
+    assert all(map(torch.equal, counted, timed))
+
+
 def test_a_repository_s_own_code_is_never_used(tmp_path):
     model = tiny_model()
     save_transformers(model, tmp_path)

@@ -99,6 +99,15 @@ def _joined(operator: Operator, arguments: Arguments) -> Tensor:
     return output.new_empty(shape)
 
 
+def _repeated(operator: Operator, arguments: Arguments) -> Tensor:
+    """Repeating a single value checks the counts."""
+    tensor, counts = arguments
+    operator.run(tensor.new_zeros([1] * tensor.ndim), counts)
+    shape = [1] * (len(counts) - tensor.ndim) + list(tensor.shape)
+    output: Tensor = tensor.new_empty([size * n for size, n in zip(shape, counts, strict=True)])
+    return output
+
+
 def _recurrent(_: Operator, arguments: Arguments) -> tuple[Tensor, ...]:
     packed = not isinstance(arguments[3], bool)
     sequence, state, bidirectional = arguments[0], arguments[1 + packed], arguments[7 + packed]
@@ -112,6 +121,7 @@ _RULES: dict[str, Callable[[Operator, Arguments], object]] = {
     "aten::convolution": _empty_batch,
     "aten::cat": _joined,
     "aten::stack": _joined,
+    "aten::repeat": _repeated,
     **{f"aten::{kind}": _recurrent for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu")},
     **{f"quantized::linear_dynamic{kind}": _one_row for kind in ("", "_fp16")},
 }

@@ -36,7 +36,9 @@ def profile(job: ProfileJob) -> ProfileResult:
 
 def _count_by_shapes(job: ProfileJob) -> ProfileResult | None:
     """None if the work depends on values and the real ones are at hand."""
-    upstream = _load(job.model)
+    spec = job.model
+    stored = spec.checkpoint is not None and spec.checkpoint.has_weights
+    upstream = load_upstream(spec, weights=stored or spec.random_weights)
     try:
         return _count(job, upstream, _noise, StandInArithmetic())
     except ValuesNeededError as error:
@@ -50,15 +52,10 @@ def _count_by_shapes(job: ProfileJob) -> ProfileResult | None:
         ) from error
 
 
-def _load(spec: ModelSpec) -> Upstream:
-    stored = spec.checkpoint is not None and spec.checkpoint.has_weights
-    return load_upstream(spec, weights=stored or spec.adapter is not None or spec.random_weights)
-
-
 def _reload(spec: ModelSpec) -> Upstream:
     """Passes without arithmetic may have left blanks in the first copy's caches."""
     gc.collect()  # Never two copies in memory.
-    return _load(spec)
+    return load_upstream(spec, weights=True)
 
 
 def _noise(length: Length) -> Tensor:

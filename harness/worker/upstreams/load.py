@@ -22,7 +22,7 @@ _STAND_IN_VALUE = 1e-3
 
 
 def load_upstream(spec: ModelSpec, *, weights: bool) -> Upstream:
-    """Without `weights`, the quickest build that can be counted: no tensor is read or drawn."""
+    """Without `weights`, the quickest build that can be counted, though not timed."""
     if spec.adapter is not None:
         return load_adapter(spec, spec.adapter)
     drawn = weights and spec.random_weights
@@ -103,8 +103,14 @@ def _fill(model: nn.Module, blueprint: Blueprint, weights: bool) -> bool:
                 target.copy_(stored.read())
             return True
     parameters = list(model.parameters())
-    for parameter in parameters:
-        parameter.fill_(_STAND_IN_VALUE)
+    if weights:
+        for parameter in parameters:
+            parameter.fill_(_STAND_IN_VALUE)
+    elif parameters:
+        # Touching a Large model's memory takes as long as counting it, so all share one block.
+        block = torch.full([max(each.numel() for each in parameters)], _STAND_IN_VALUE)
+        for parameter in parameters:
+            parameter.data = block[: parameter.numel()].view_as(parameter).to(parameter.dtype)
     return not parameters
 
 
