@@ -12,7 +12,7 @@ _STAGE_CODE = {
     "probe": ("probes/",),
     "device": (),
 }
-_COMMON_CODE = ("audio.py", "device.py")
+_COMMON_CODE = ("audio.py", "device.py", "products.py")
 
 
 @cache

@@ -90,11 +90,11 @@ def test_float16_features_give_nearly_the_gradient_of_float32_ones(tmp_path):
 
 
 @pytest.mark.parametrize("layers", [1, 3])
-def test_each_trial_of_a_batched_sid_sweep_trains_as_it_would_alone(tmp_path, layers):
+def test_each_trial_of_a_sid_sweep_trains_as_it_would_alone(tmp_path, layers):
     # Ten utterances in fours end each epoch with a short batch.
     job = make_job(tmp_path, "sid", layers=layers, form="pooled", accumulation=2)
     files = split_pooled_file(job.features.path, tmp_path / "files")
-    learner = SidLearner(job, Stored(job), seeds=[1, 2], rates=[1e-4, 1e-3, 1e-2])
+    learner = SidLearner(job, Stored(job), seed=2, rates=[1e-4, 1e-3, 1e-2])
     settings = learner.settings
     plains = [PlainProbe(job, s.seed, s.learning_rate, pooled_files=files) for s in settings]
     optimisers = [
@@ -104,14 +104,14 @@ def test_each_trial_of_a_batched_sid_sweep_trains_as_it_would_alone(tmp_path, la
 
     for update, gradients in enumerate(learner.gradients(range(8))):
         for gradient, optimiser, plain in zip(gradients, optimisers, plains, strict=True):
-            norms.append(gradient.tensors[0].norm())
+            norms.append(parameters_to_vector(gradient.tensors).norm())
             optimiser.step(gradient.tensors, update)
             assert gradient.loss == pytest.approx(plain.update(update), rel=1e-3, abs=1e-5)
 
     assert min(norms) < 1 < max(norms), "some updates should be clipped and some not"
     for trial, plain in enumerate(plains):
         expected = parameters_to_vector(plain.parameters())
-        assert relative_error(learner.parameters(trial)[0], expected) < 1e-3
+        assert relative_error(parameters_to_vector(learner.parameters(trial)), expected) < 1e-3
 
 
 def test_the_sid_stage_gives_the_plain_recipes_curve_weights_and_guesses(tmp_path):

@@ -8,6 +8,7 @@ import transformers
 from harness.checkpoint_format import family_of
 from harness.contract.features import ExtractJob, ExtractResult, frames_file
 from harness.families import Family
+from harness.worker.upstreams.load import load_upstream
 from tests.upstreams import checkpoints
 from tests.upstreams.models import assert_close, audio_set, file_spec, folder_spec, load, noise
 
@@ -53,7 +54,7 @@ def test_real_states_are_those_of_the_library_itself(real_model, real_states, sp
 
 
 def test_stored_real_features_are_the_plain_code_s(
-    executor, real_model, real_states, speech, tmp_path
+    executor, real_model, real_states, wav2vec2_960h, speech, tmp_path
 ):
     file = checkpoints.save_fairseq(real_model, tmp_path / "model.pt", normalize=True)
     audio = audio_set(tmp_path / "audio", dict(zip("ab", speech, strict=True)))
@@ -66,10 +67,13 @@ def test_stored_real_features_are_the_plain_code_s(
     files = [finished.folder / frames_file(index) for index in range(2)]
     stored = torch.from_numpy(np.concatenate([np.load(file) for file in files], axis=1))
     assert_close(stored[:9], real_states[:9])
-    # This model's last blocks magnify rounding in a few values: the plain code itself moves by
-    # up to 5e-4 there on another number of threads.
+    # This model's last blocks magnify rounding past 1e-4 in the plain code too, so float64 judges.
+    upstream = load_upstream(folder_spec(wav2vec2_960h), weights=True).double()
+    with torch.no_grad():
+        exact = torch.cat([torch.cat(upstream(each.double())) for each in speech], dim=1)
+    ours, plain = ((states - exact).flatten(1) for states in (stored, real_states))
+    assert (ours.norm(dim=1) < 2 * plain.norm(dim=1)).all()
     assert_close(stored[9:], real_states[9:], 2e-3)
-    assert (stored - real_states).square().mean().sqrt() < 1e-5
 
 
 @pytest.mark.parametrize("pre_norm", [False, True])

@@ -1,7 +1,7 @@
 """Faster CPU kernels for the same float32 arithmetic.
 
-torch sends matrix products to MKL, which on AMD processors runs at under half of oneDNN's rate,
-and it reorders each convolution's input, output and weight on every call.
+Matrix products go to oneDNN, and convolutions keep their channels last, where torch would reorder
+the input, the output and the weight on every call.
 """
 
 import math
@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
+
+from harness.worker.products import HAS_ONEDNN, linear
 
 # Overlapping windows are copied out in blocks of this size, to stay in the processor's cache.
 _WINDOW_VALUES = 2**21
@@ -30,7 +32,7 @@ def fast_kernels(model: nn.Module, *, keep_layout: bool) -> Iterator[None]:
     Fast convolutions give channel-last tensors, on which unknown code might call `view`:
     `keep_layout` leaves them out.
     """
-    if not torch.backends.mkldnn.is_available():
+    if not HAS_ONEDNN:
         yield
         return
     kernels: dict[str, object] = {"linear": _linear, "scaled_dot_product_attention": _attention}
@@ -66,14 +68,6 @@ def _are_plain(*tensors: Tensor) -> bool:
     )
 
 
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x @ weight.T + bias"""
-    result: Tensor = torch.ops.mkldnn._linear_pointwise(
-        x.contiguous(), weight.contiguous(), bias, "none", [], ""
-    )
-    return result
-
-
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if (
         _are_plain(input, weight)
@@ -82,7 +76,7 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         and input.shape[-1] == weight.shape[1]
         and (bias is None or (bias.shape == weight.shape[:1] and bias.is_contiguous()))
     ):
-        return _product(input, weight, bias)
+        return linear(input, weight.contiguous(), bias)
     return _plain_linear(input, weight, bias)
 
 
@@ -109,7 +103,7 @@ def _attention(
         )
     query = query * (1 / math.sqrt(query.shape[-1]) if scale is None else scale)
     heads = [
-        _product(_product(queries, keys).softmax(-1), values.T)
+        linear(linear(queries, keys.contiguous()).softmax(-1), values.contiguous().T)
         for queries, keys, values in zip(query[0], key[0], value[0], strict=True)
     ]
     return torch.stack(heads, dim=1).unsqueeze(0).transpose(1, 2)
@@ -146,7 +140,7 @@ def _channel_last_conv1d(
         channels, taps = weight.shape[1:]
         windows = frames.flatten(1).unfold(1, taps * channels, step * channels)
         blocks = windows.split(max(1, _WINDOW_VALUES // (taps * channels)), dim=1)
-        outputs = [_product(block, _as_matrix(weight), bias) for block in blocks]
+        outputs = [linear(block, _as_matrix(weight), bias) for block in blocks]
         return (torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]).transpose(1, 2)
     image = frames.unsqueeze(1).permute(0, 3, 1, 2)
     result: Tensor = torch.ops.mkldnn._convolution_pointwise(
@@ -166,7 +160,7 @@ def _channel_last_conv1d(
 
 @cache
 def _as_matrix(weight: Tensor) -> Tensor:
-    return weight.detach().transpose(1, 2).flatten(1)
+    return weight.detach().transpose(1, 2).flatten(1).contiguous()
 
 
 @cache

@@ -4,7 +4,6 @@ import math
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from harness.contract.base import Task
 
@@ -26,6 +25,7 @@ class Adam:
     def moments(self) -> list[Tensor]:
         return self._means + self._squares
 
+    @torch.inference_mode()
     def step(self, gradients: list[Tensor], steps_taken: int) -> bool:
         """Clip and step. If the gradient is not finite, change nothing and return False."""
         flat = [each.reshape(-1) for each in gradients]
@@ -34,14 +34,13 @@ class Adam:
             return False
         excess = (norm + 1e-6) / _GRADIENT_NORM
         like = gradients[0]
-        adam(
+        torch._fused_adam_(
             self._parameters,
             gradients,
             self._means,
             self._squares,
             [],
-            list(like.new_full([len(gradients)], steps_taken).unbind()),
-            fused=True,
+            [like.new_full([], steps_taken + 1)] * len(gradients),
             grad_scale=like.new_full([], excess) if excess > 1 else None,
             amsgrad=False,
             beta1=_BETAS[0],

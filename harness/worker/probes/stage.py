@@ -105,12 +105,9 @@ def _plan_learners(
     if job.task != "sid":
         task = SEQUENCE_TASKS[job.task](job, stored)
         return [partial(SequenceLearner, task, Setting(s, r)) for s in seeds for r in rates]
-    # On the CPU the batched model is cut in two, for two cores to train.
-    if job.device == "cpu" and len(rates) > 1:
-        return [partial(SidLearner, job, stored, seeds, rates[half::2]) for half in (0, 1)]
-    if job.device == "cpu" and len(seeds) > 1:
-        return [partial(SidLearner, job, stored, seeds[half::2], rates) for half in (0, 1)]
-    return [partial(SidLearner, job, stored, seeds, rates)]
+    # On the CPU a sweep is cut in two, for two cores to train.
+    parts = [rates[::2], rates[1::2]] if job.device == "cpu" and len(rates) > 1 else [rates]
+    return [partial(SidLearner, job, stored, seed, part) for seed in seeds for part in parts]
 
 
 def _groups_at_once(job: ProbeJob) -> int:
