@@ -10,7 +10,9 @@ from threading import Thread
 
 import psutil
 
-_SAMPLE_SECONDS = 0.25
+_SHORTEST_INTERVAL_SECONDS = 0.25
+# A reading walks every page of every process, so it takes longer the more there is to read.
+_TIME_SHARE = 0.02
 
 
 def resident_peak_bytes() -> int:
@@ -30,13 +32,15 @@ class MemoryWatch(Thread):
         self._with_children = 0
 
     def run(self) -> None:
-        this = psutil.Process()
+        this, cost = psutil.Process(), 0.0
         while sys.platform == "linux":
-            time.sleep(_SAMPLE_SECONDS)
+            time.sleep(max(_SHORTEST_INTERVAL_SECONDS, cost / _TIME_SHARE))
+            started = time.thread_time()
             with suppress(psutil.Error):
                 if children := this.children():
                     held = sum(each.memory_full_info().pss for each in (this, *children))
                     self._with_children = max(self._with_children, held)
+            cost = time.thread_time() - started
 
     def peak_bytes(self) -> int:
         return max(resident_peak_bytes(), self._with_children)
