@@ -103,7 +103,7 @@ Tf32 = Annotated[bool, Option("--tf32", help="Allow TF32 on a GPU: faster, less 
 Runtime = Annotated[RuntimeName, Option(case_sensitive=False, help="Where jobs run.")]
 BaseImage = Annotated[
     str | None,
-    Option(envvar="HARNESS_BASE_IMAGE", metavar="IMAGE", help="What images are built on."),
+    Option(metavar="IMAGE", help="What images are built on; by default HARNESS_BASE_IMAGE."),
 ]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Work on N models at once.")]

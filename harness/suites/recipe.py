@@ -23,13 +23,6 @@ Decibels = Annotated[FiniteFloat, Field(ge=-100, le=100)]
 Count = Annotated[int, Field(gt=0, le=1_000_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-_PAPER_CORPORA: dict[Task, list[str]] = {
-    "asr": ["librilight", "librispeech"],
-    "sid": ["voxceleb1"],
-    "se": ["voicebank"],
-    "ss": ["librimix"],
-}
-
 
 class Schedule(Record):
     updates: PositiveInt
@@ -163,12 +156,6 @@ class Suite:
         stream = io.StringIO()
         YAML().dump(self.recipe.model_dump(mode="json", exclude_none=True), stream)
         return stream.getvalue()
-
-    def needs(self, tasks: Iterable[Task]) -> list[str]:
-        """The corpora that these tasks need. No tasks means all four."""
-        if self.recipe.one_subset:
-            return ["librispeech"]
-        return [corpus for task in chosen_tasks(tasks) for corpus in _PAPER_CORPORA[task]]
 
 
 def chosen_tasks(tasks: Iterable[Task]) -> list[Task]:

@@ -29,12 +29,6 @@ def test_a_sweep_always_tries_the_default_rate(name):
         assert schedule.learning_rate in schedule.training(sweep=True).learning_rates
 
 
-def test_only_the_chosen_tasks_corpora_are_needed():
-    assert load_suite("minisuperb").needs(["ss", "sid"]) == ["voxceleb1", "librimix"]
-    assert len(load_suite("MiniSUPERB").needs([])) == 5
-    assert load_suite("quick").needs(["se"]) == ["librispeech"]
-
-
 def test_an_extension_changes_only_what_it_names_and_loses_the_bundled_name(tmp_path):
     text = "\ufeffExtends: minisuperb\r\n\r\ntraining: {sid: {learning_rate: 1e-2}}\r\n"
     suite = load_suite(str(write_text(tmp_path / "mine.yaml", text)))
