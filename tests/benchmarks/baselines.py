@@ -10,6 +10,7 @@ import torch
 from harness.contract.cost import ProfileJob
 from harness.contract.probes import ProbeJob
 from harness.worker.audio import AudioSet
+from harness.worker.products import linear
 
 WARM_UPS, WARM_UP_SAMPLES, PASSES = 10, 160_000, 2
 
@@ -44,23 +45,22 @@ def challenge_profile(job_file, every):
 
 
 @torch.no_grad()
-def s3prl_extract(checkpoint, audio_folder, out):
+def s3prl_extract(checkpoint, audio_folder, out, threads=None):
+    if threads:
+        torch.set_num_threads(int(threads))
     upstream = import_module("s3prl.upstream.wav2vec2.expert").UpstreamExpert(checkpoint).eval()
     audio = AudioSet(Path(audio_folder))
-    for utterance in audio.utterances:
+    for index, utterance in enumerate(audio.utterances):
         states = upstream([audio.waveform(utterance)[0]])["hidden_states"]
-        torch.save(torch.cat(list(states)), Path(out, f"{utterance.id}.pt"))
+        torch.save(torch.cat(list(states)), Path(out, f"{index}.pt"))
 
 
-def sgemm_rate():
-    """Prints the MACs per second of the faster of torch's two float32 libraries."""
+def sgemm_rates():
+    """Prints the MACs per second of torch's two float32 libraries: its BLAS, then oneDNN."""
     size = 3072
     left, right = torch.randn(2, size, size)
-    products = [
-        lambda: left @ right,
-        lambda: torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], ""),
-    ]
-    print(size**3 / min(_timed(product) for product in products for _ in range(5)))
+    for product in (torch.mm, linear):
+        print(size**3 / min(_timed(product, left, right) for _ in range(5)))
 
 
 def plain_steps(job_file, pooled_files=None):

@@ -1,8 +1,9 @@
 """wav2vec 2.0 Base on the 32 utterances, written to disk, against s3prl's own upstream."""
 
 import json
-import shutil
 
+import numpy as np
+import torch
 import transformers
 
 from harness.checkpoints import local_checkpoint
@@ -13,6 +14,8 @@ from tests.benchmarks.measure import Race, spread
 from tests.support import WAV2VEC2_960H, hub_folder
 from tests.upstreams.checkpoints import save_s3prl
 
+TOLERANCE = 1e-4
+
 
 def extraction(bench):
     model = transformers.Wav2Vec2Model.from_pretrained(hub_folder(*WAV2VEC2_960H))
@@ -21,21 +24,45 @@ def extraction(bench):
     spec = ModelSpec(family="s3prl", checkpoint=local_checkpoint(checkpoint))
     profiled = bench.harness("profile", checkpoint, "--json", "--runtime=venv")
     macs = json.loads(profiled.output)["models"][0]["cost"]["upstream_macs"]
-    shares = []
+    job = ExtractJob(model=spec, audio=audio, form="raw")
+    stored, plain, one_thread = bench.new_folder(), bench.new_folder(), bench.new_folder()
+    rates = []
 
     def ours():
-        sample = bench.job(ExtractJob(model=spec, audio=audio, form="raw"), "s3prl")
-        frames = (sample.output.folder / frames_file(0)).parent
-        written = [file.stat().st_mtime for file in frames.iterdir()]
-        sgemm = float(bench.baseline("s3prl", "sgemm_rate").output)
-        shares.append(100 * macs / (max(written) - min(written)) / sgemm)
+        nonlocal stored
+        sample = bench.job(job, "s3prl")
+        stored = sample.output.folder
+        written = [file.stat().st_mtime for file in (stored / frames_file(0)).parent.iterdir()]
+        sgemm = map(float, bench.baseline("s3prl", "sgemm_rates").output.split())
+        rates.append([macs / (max(written) - min(written)), *sgemm])
         return sample
 
-    def theirs():
-        out = bench.new_folder()
-        sample = bench.baseline("s3prl", "s3prl_extract", checkpoint, audio.path, out)
-        shutil.rmtree(out)
-        return sample
+    def theirs(out=plain, *threads):
+        for file in out.iterdir():
+            file.unlink()
+        return bench.baseline("s3prl", "s3prl_extract", checkpoint, audio.path, out, *threads)
 
     yield Race("extraction of a Base model, whole job", "1.4x", ours, theirs).run(bench.repeats)
-    yield ["its share of the sgemm rate, first file to last", spread(shares, "%"), "", "", "85%"]
+    our_rates, *sgemm_rates = np.transpose(rates) / 1e9
+    for library, sgemm in zip(("BLAS", "oneDNN"), sgemm_rates, strict=True):
+        both = [spread(each, " GMAC/s") for each in (our_rates, sgemm)]
+        yield [f"its rate beside {library}'s", *both, spread(100 * our_rates / sgemm, "%"), "85%"]
+
+    theirs(one_thread, 1)
+    yield [
+        "its difference from the baseline, then the baseline's own on one thread",
+        _difference(plain, lambda index: torch.from_numpy(np.load(stored / frames_file(index)))),
+        _difference(plain, lambda index: torch.load(one_thread / f"{index}.pt")),
+        "",
+        f"{TOLERANCE:.0e}",
+    ]
+
+
+def _difference(plain, states_of):
+    largest, beyond, values = 0.0, 0, 0
+    for file in plain.iterdir():
+        difference = (states_of(int(file.stem)) - torch.load(file)).abs()
+        largest = max(largest, difference.max().item())
+        beyond += (difference > TOLERANCE).sum().item()
+        values += difference.numel()
+    return f"at most {largest:.1e}; {1e6 * beyond / values:.0f} values in a million are over"

@@ -1,6 +1,8 @@
 """The stored form against float32: its size, and what it does to the metrics beside a new seed."""
 
-from statistics import fmean
+from itertools import combinations
+
+import numpy as np
 
 from harness.analysis.metrics import tally
 from harness.contract.base import Input
@@ -12,12 +14,14 @@ from harness.store import folder_size
 from harness.suites.prepare import prepare_suite
 from harness.suites.recipe import load_suite
 from harness.targets import read_target
-from tests.support import WHISPER_TINY, hub_folder
+from tests.support import WAV2VEC2_960H, hub_folder
 
-METRICS = {"asr": "wer", "se": "pesq", "ss": "si_sdri"}
+# SID reads float32 averages in either form.
+METRICS = {"asr": ["wer"], "se": ["pesq", "stoi"], "ss": ["si_sdri"]}
 
 
-def _size_and_values(bench, model, task, prepared, form, seeds):
+def _size_and_values(bench, model, task, prepared, form):
+    """The features' bytes, and each metric's value by seed."""
     job = ExtractJob(model=model.spec, audio=prepared.audio, form=form)
     features = bench.job(job, model.family.name).output
     probe = ProbeJob(
@@ -28,28 +32,28 @@ def _size_and_values(bench, model, task, prepared, form, seeds):
         dev=prepared.dev,
         test=prepared.test,
         training=prepared.training,
-        seeds=seeds,
+        seeds=[job.seed + offset for offset in range(max(2, bench.repeats))],
     )
-    shares = tally(bench.job(probe, "probes").output.result(ProbeResult))[METRICS[task]]
+    tallies = tally(bench.job(probe, "probes").output.result(ProbeResult))
     size = folder_size(features.folder)
     bench.store.remove(job.stage, features.record.key)
-    return size, shares.numerators.sum(axis=1) / shares.denominators.sum(axis=1)
+    return size, {name: t.numerators.sum(1) / t.denominators.sum(1) for name, t in tallies.items()}
 
 
 def feature_store(bench):
-    hub_folder(*WHISPER_TINY)
-    model = resolve(read_target("whisper-tiny"), bench.store, weights=True)
+    hub_folder(*WAV2VEC2_960H)
+    model = resolve(read_target("wav2vec2-960h"), bench.store, weights=True)
     data = {"librispeech": bench.data / "librispeech-slice", "noise": bench.data / "noise"}
     suite = prepare_suite(bench.store, load_suite("quick"), data, Settings(tasks=list(METRICS)))
     for task, prepared in suite.tasks.items():
-        size, by_seed = _size_and_values(bench, model, task, prepared, prepared.form, [1, 2])
-        plain_size, (plain,) = _size_and_values(bench, model, task, prepared, "raw", [1])
-        moved, between_seeds = abs(by_seed[0] - plain), abs(by_seed[0] - by_seed[1])
-        yield [
-            f"{task.upper()} features ({METRICS[task]} {fmean(by_seed):.3g}: the form moves it "
-            f"by {moved:.2g}, a new seed by {between_seeds:.2g})",
-            f"{size / 1e6:.0f} MB",
-            f"{plain_size / 1e6:.0f} MB",
-            f"{plain_size / size:.2f}x",
-            "2x",
-        ]
+        size, ours = _size_and_values(bench, model, task, prepared, prepared.form)
+        plain_size, plain = _size_and_values(bench, model, task, prepared, "raw")
+        sizes = [f"{each / 1e6:.0f} MB" for each in (size, plain_size)]
+        yield [f"{task.upper()}'s features", *sizes, f"{plain_size / size:.2f}x", "2x"]
+        for name in METRICS[task]:
+            forms = (ours[name], plain[name])
+            by_form = np.abs(np.subtract(*forms)).mean()
+            by_seed = np.mean([abs(a - b) for each in forms for a, b in combinations(each, 2)])
+            values = [", ".join(f"{value:.5g}" for value in each) for each in forms]
+            moved = f"form {by_form:.2g}, seed {by_seed:.2g}"
+            yield [f"{name} by seed, and its mean change", *values, moved, "form < seed"]

@@ -18,6 +18,9 @@ from harness.families import Family
 from harness.runtimes.venv import VenvRuntime
 from tests.support import ROOT, new_store
 
+# Of one core. Reading memory is slow, and would otherwise hold back the work that is timed.
+WATCHING_SHARE = 0.02
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -27,15 +30,18 @@ class Sample:
 
 
 def measured(work):
-    """Memory is the largest sum of the children's proportional set sizes, read every 0.1 s."""
+    """Memory is the largest sum of the children's proportional set sizes."""
     peak, done = 0, Event()
 
     def watch():
         nonlocal peak
-        while not done.wait(0.1):
+        cost = 0.0
+        while not done.wait(max(0.1, cost / WATCHING_SHARE)):
+            started = time.thread_time()
             with suppress(psutil.Error):
                 children = psutil.Process().children(recursive=True)
                 peak = max(peak, sum(child.memory_full_info().pss for child in children))
+            cost = time.thread_time() - started
 
     Thread(target=watch, daemon=True).start()
     started = time.perf_counter()

@@ -8,7 +8,11 @@ from tests.benchmarks.measure import Race
 from tests.end_to_end.support import VENV, write_model
 from tests.support import WHISPER_TINY, hub_folder
 
-TARGET = "at most 10x"
+
+def _race(bench, title, run, usual):
+    return Race(title, "at most 10x", lambda: run(usual), lambda: run(10 * usual)).run(
+        bench.repeats
+    )
 
 
 def many_utterances(bench):
@@ -24,7 +28,7 @@ def many_utterances(bench):
         shutil.rmtree(bench.store.root / "audio", ignore_errors=True)
         return bench.harness("run", "whisper-tiny", "--audio", folders[copies], "--force", *VENV)
 
-    yield Race("32 utterances, then 320", TARGET, lambda: run(1), lambda: run(10)).run(1)
+    yield _race(bench, "32 utterances, then 320", run, 1)
 
 
 def many_manifests(bench):
@@ -34,4 +38,4 @@ def many_manifests(bench):
     def run(number):
         return bench.harness("profile", *manifests[:number], "--force", *VENV)
 
-    yield Race("15 manifests, then 150", TARGET, lambda: run(15), lambda: run(150)).run(1)
+    yield _race(bench, "15 manifests, then 150", run, 15)
