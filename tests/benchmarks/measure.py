@@ -70,7 +70,8 @@ class Race:
 
 
 def spread(values, unit):
-    return f"{median(values):.3g}{unit} ({min(values):.3g} to {max(values):.3g})"
+    middle, low, high = (f"{float(f'{pick(values):.3g}'):g}" for pick in (median, min, max))
+    return f"{middle}{unit}" + (f" ({low} to {high})" if len(values) > 1 else "")
 
 
 def _summary(samples):

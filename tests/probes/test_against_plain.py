@@ -6,6 +6,7 @@ from torch.nn.utils import parameters_to_vector
 from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
+from harness.worker import products
 from harness.worker.probes.adam import Adam
 from harness.worker.probes.learner import Setting
 from harness.worker.probes.sequence import SequenceLearner
@@ -89,8 +90,9 @@ def test_float16_features_give_nearly_the_gradient_of_float32_ones(tmp_path):
     assert 0 < relative_error(*gradients) < 1e-3
 
 
-@pytest.mark.parametrize("layers", [1, 3])
-def test_each_trial_of_a_sid_sweep_trains_as_it_would_alone(tmp_path, layers):
+@pytest.mark.parametrize(("layers", "onednn"), [(1, True), (3, True), (3, False)])
+def test_each_trial_of_a_sid_sweep_trains_as_it_would_alone(tmp_path, monkeypatch, layers, onednn):
+    monkeypatch.setattr(products, "HAS_ONEDNN", onednn and products.HAS_ONEDNN)
     # Ten utterances in fours end each epoch with a short batch.
     job = make_job(tmp_path, "sid", layers=layers, form="pooled", accumulation=2)
     files = split_pooled_file(job.features.path, tmp_path / "files")
@@ -112,6 +114,22 @@ def test_each_trial_of_a_sid_sweep_trains_as_it_would_alone(tmp_path, layers):
     for trial, plain in enumerate(plains):
         expected = parameters_to_vector(plain.parameters())
         assert relative_error(parameters_to_vector(learner.parameters(trial)), expected) < 1e-3
+
+
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_sid_s_written_out_gradient_is_autograd_s(tmp_path, batch_size):
+    job = make_job(tmp_path, "sid", form="pooled", batch_size=batch_size, accumulation=batch_size)
+    files = split_pooled_file(job.features.path, tmp_path / "files")
+    learner = SidLearner(job, Stored(job), seed=1, rates=[1e-3])
+    plain = PlainProbe(job, 1, 1e-3, pooled_files=files)
+    for logits in (plain.logits, learner.parameters(0)[0]):
+        logits.data.copy_(torch.tensor([0.5, -1.0, 0.2]))
+
+    ((gradient,),) = learner.gradients(range(1))
+
+    assert gradient.loss == pytest.approx(plain.backward(0), rel=1e-5)
+    for found, parameter in zip(gradient.tensors, plain.parameters(), strict=True):
+        assert relative_error(found, parameter.grad) < 1e-5
 
 
 def test_the_sid_stage_gives_the_plain_recipes_curve_weights_and_guesses(tmp_path):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from harness.worker.extract.kernels import fast_kernels
+from harness.worker.products import linear
 from tests.upstreams.models import assert_close, unsettle
 
 sizes = st.integers(1, 9)
@@ -52,6 +53,16 @@ def test_linear_layers_give_torch_s_values(shape, outputs, bias):
     layer = unsettle(nn.Linear(shape[-1], outputs, bias=bias))
     x = torch.randn(shape[::-1]).permute(*reversed(range(len(shape))))
     assert_unchanged(layer, lambda: layer(x))
+
+
+@given(shape=st.tuples(sizes, sizes, sizes), transposed=st.tuples(st.booleans(), st.booleans()))
+def test_a_product_takes_either_side_transposed(shape, transposed):
+    *rows, inner = shape
+    x, weight = (
+        torch.randn(inner, size).T if flipped else torch.randn(size, inner)
+        for size, flipped in zip(rows, transposed, strict=True)
+    )
+    assert_close(linear(x, weight), x @ weight.T, 1e-5)
 
 
 @given(
