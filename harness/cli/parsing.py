@@ -44,7 +44,10 @@ def parse_tasks(lists: list[str] | None) -> list[Task]:
 
 def checked_settings(settings: Settings, anchors: Path | None) -> Settings:
     if not 0 < settings.fraction <= 1:
-        raise InputError(f"--fraction {settings.fraction:g} is not a share.", "For 10%, write 0.1.")
+        raise InputError(
+            f"--fraction {settings.fraction:g} is not a share of the training set.",
+            "Give a number above 0 and at most 1, such as 0.1 for a tenth.",
+        )
     if settings.suite.lower() != COST_SUITE:
         return settings
     for_probes = {

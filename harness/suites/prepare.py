@@ -10,7 +10,6 @@ from harness.contract.probes import Example, Training
 from harness.corpora.audio_set import StoredAudio, store_audio
 from harness.corpora.catalogue import Sources
 from harness.corpora.split import SPLITS
-from harness.errors import InputError
 from harness.hashing import value_digest
 from harness.results.run import Settings
 from harness.store import Store
@@ -46,11 +45,6 @@ class PreparedSuite:
 def prepare_suite(
     store: Store, suite: Suite, data: Mapping[str, Path], settings: Settings
 ) -> PreparedSuite:
-    if not 0 < settings.fraction <= 1:
-        raise InputError(
-            f"--fraction {settings.fraction:g} is not a share of the training set.",
-            "Give a number above 0 and at most 1, such as 0.1 for a tenth.",
-        )
     # Every corpus is listed before any is decoded, so that a missing one is found early.
     listed = _list(Sources(store, data), suite.recipe, chosen_tasks(settings.tasks))
     stored: dict[frozenset[str], StoredAudio] = {}

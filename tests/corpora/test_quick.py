@@ -166,12 +166,6 @@ def test_a_fraction_shrinks_only_training_and_reuses_the_audio(prepare):
         assert set(few[name].train) <= set(task.train)
 
 
-@pytest.mark.parametrize("fraction", [0, 10, float("nan")])
-def test_a_fraction_must_be_a_share(prepare, fraction):
-    with pytest.raises(InputError, match="not a share"):
-        prepare(fraction=fraction)
-
-
 def test_any_subset_serves_wherever_it_lies(prepare, data, tmp_path):
     (tmp_path / "dev-other").symlink_to(slice_of(data) / "test-clean")
     for level in (tmp_path, tmp_path / "dev-other"):
