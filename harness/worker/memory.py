@@ -1,9 +1,10 @@
-"""The most memory that a job has held."""
+"""The memory that a job may still take, and the most that it has held."""
 
 import re
 import resource
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
@@ -13,6 +14,31 @@ import psutil
 _SHORTEST_INTERVAL_SECONDS = 0.25
 # A reading walks every page of every process, so it takes longer the more there is to read.
 _TIME_SHARE = 0.02
+# By controller, which is unnamed in version 2 of cgroups.
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+
+
+def available_bytes() -> int:
+    """Slurm and Kubernetes limit a job through its cgroup, which the machine's figure ignores."""
+    held = psutil.Process().memory_info().rss
+    left = [limit - held for limit in cgroup_limits(Path("/"))]
+    return int(min([psutil.virtual_memory().available, *left]))
+
+
+def cgroup_limits(root: Path) -> Iterator[int]:
+    """The memory limits of this process's cgroup and of those above it."""
+    memberships = root / "proc/self/cgroup"
+    if not memberships.exists():
+        return
+    for line in memberships.read_text(encoding="utf-8").splitlines():
+        _, controller, path = line.split(":", 2)
+        if controller in _LIMIT_FILES:
+            group = Path(path.lstrip("/"))
+            for level in (group, *group.parents):
+                file = root / "sys/fs/cgroup" / controller / level / _LIMIT_FILES[controller]
+                # A level may be hidden from a container, or hold "max".
+                with suppress(OSError, ValueError):
+                    yield int(file.read_bytes())
 
 
 def resident_peak_bytes() -> int:

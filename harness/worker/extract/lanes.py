@@ -13,11 +13,10 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar, cast
 
-import psutil
-
 from harness.contract.base import Device
 from harness.errors import HarnessError
 from harness.worker.device import usable_cores
+from harness.worker.memory import available_bytes
 
 T = TypeVar("T")
 
@@ -30,8 +29,8 @@ _lane_work: Callable[[int], object]
 
 
 def count_lanes(longest_samples: int) -> int:
-    affordable = psutil.virtual_memory().available // (_LANE_BYTES_PER_SAMPLE * longest_samples)
-    return max(1, min(usable_cores(), int(affordable)))
+    affordable = available_bytes() // (_LANE_BYTES_PER_SAMPLE * longest_samples)
+    return max(1, min(usable_cores(), affordable))
 
 
 def run_in_lanes(
