@@ -17,20 +17,21 @@ one_subset:
   mixtures: {train: 800, dev: 50, test: 120}
   source_level_db: [-33, -25]
 
-# Chosen on dev with wav2vec2-960h.
+# Chosen on dev: see docs/probes.md.
 training:
   asr:
-    # CTC emits nothing for the first 400 updates or so, and for longer at a higher rate.
-    updates: 900
+    # CTC emits nothing for the first 400 to 1,200 updates, and for longer at a higher rate.
+    updates: 1500
     batch_size: 4
     evaluate_every: 300
     learning_rate: 5.0e-4
     sweep: [2.5e-4, 5.0e-4, 1.0e-3]
   sid:
-    updates: 1000
+    updates: 4000
     batch_size: 32
     evaluate_every: 100
-    learning_rate: 1.0e-2
+    # Ten times this is unstable for weaker features, and so for the score's zero point.
+    learning_rate: 1.0e-3
     sweep: [1.0e-4, 1.0e-3, 1.0e-2, 1.0e-1]
   se:
     updates: 400

@@ -39,7 +39,7 @@ def test_screening_says_why_each_checkpoint_was_dropped(harness, store, data, tm
     ]
     recipe = small_quick(tmp_path)
     # SID decides the cut, so it must learn.
-    longer = "sid: {updates: 300, batch_size: 8, evaluate_every: 25}"
+    longer = "sid: {updates: 300, batch_size: 8, evaluate_every: 25, learning_rate: 1e-2}"
     recipe.write_text(re.sub(r"sid: {updates.*", longer, recipe.read_text()))
     recipe.write_text(recipe.read_text().replace("per_speaker: 7", "per_speaker: 50"))
     options = ("--tasks=sid,ss", "--keep=1", "--max-macs=10G", "--disk=6MB", "--jobs=2")
