@@ -15,6 +15,7 @@ from scipy.stats import rankdata
 
 from harness.analysis.anchors import SavedAnchors
 from harness.analysis.cost import summarise
+from harness.analysis.mean_rank import mean_ranks
 from harness.analysis.metrics import direction
 from harness.analysis.rank import effective_ranks
 from harness.contract.base import Input, Task
@@ -133,7 +134,7 @@ class Screen:
         if len(field) <= room:
             return
         tasks = list(field[0].probes)
-        merit = _mean_ranks([[_dev_merit(each.probes[task]) for each in field] for task in tasks])
+        merit = mean_ranks({task: [_dev_merit(e.probes[task]) for e in field] for task in tasks})
         places = {
             field[i].model.name: place for place, i in enumerate(merit.argsort(stable=True), 1)
         }
@@ -148,7 +149,7 @@ class Screen:
         self._drop(why)
 
     def _finalists(self, anchors: SavedAnchors | None) -> list[Evaluation]:
-        """By score; without one, by mean rank over the test metrics."""
+        """By score; without one, by mean rank on test."""
         field = self._candidates()
         if not field:
             return []
@@ -157,11 +158,11 @@ class Screen:
         tables = (
             ranking.standings if ranking.why_no_score else {"score": ranking.standings["score"]}
         )
-        rows = []
+        rows = {}
         for metric, standings in tables.items():
             values = {standing.model: direction(metric) * standing.value for standing in standings}
-            rows.append([values.get(each.model.name, -math.inf) for each in field])
-        merit = _mean_ranks(rows)
+            rows[metric] = [values.get(each.model.name, -math.inf) for each in field]
+        merit = mean_ranks(rows)
         for each, position in zip(field, rankdata(merit, method="min"), strict=True):
             _note(each, position=int(position))
         return [field[index] for index in merit.argsort(stable=True)]
@@ -179,11 +180,6 @@ def _entrant(model: Model) -> Evaluation:
 def _note(evaluation: Evaluation, **findings: object) -> None:
     assert evaluation.screening is not None
     evaluation.screening = evaluation.screening.model_copy(update=findings)
-
-
-def _mean_ranks(rows: list[list[float]]) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":
-    """Each column's mean rank over the rows, where the largest value of a row ranks 1."""
-    return np.asarray(rankdata(-np.array(rows), axis=1).mean(axis=0))
 
 
 def _dev_merit(result: Probe) -> float:
