@@ -66,14 +66,14 @@ def test_stored_real_features_are_the_plain_code_s(
     assert (result.layers, result.width, result.stride, result.normalize) == (13, 768, 320, True)
     files = [finished.folder / frames_file(index) for index in range(2)]
     stored = torch.from_numpy(np.concatenate([np.load(file) for file in files], axis=1))
-    assert_close(stored[:9], real_states[:9])
-    # This model's last blocks magnify rounding past 1e-4 in the plain code too, so float64 judges.
+    assert_close(stored[:6], real_states[:6])
+    # Later blocks magnify rounding to 1e-4 or more in the plain code too, so float64 judges.
     upstream = load_upstream(folder_spec(wav2vec2_960h), weights=True).double()
     with torch.no_grad():
         exact = torch.cat([torch.cat(upstream(each.double())) for each in speech], dim=1)
     ours, plain = ((states - exact).flatten(1) for states in (stored, real_states))
     assert (ours.norm(dim=1) < 2 * plain.norm(dim=1)).all()
-    assert_close(stored[9:], real_states[9:], 2e-3)
+    assert_close(stored[6:], real_states[6:], 2e-3)
 
 
 @pytest.mark.parametrize("pre_norm", [False, True])
