@@ -26,7 +26,7 @@ perf: .venv-test/installed
 	$(TOOLS)/python -m tests.benchmarks $(ARGS)
 
 lock: install
-	.venv/bin/python -m harness.locking $(ARGS)
+	.venv/bin/python -m harness.environments.pins $(ARGS)
 
 .venv/installed: requirements.lock pyproject.toml
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+RESUME = "Finished work is kept: run the same command again to resume."
 
 
 class HarnessError(Exception):

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from harness.execute import Executor
-from harness.families import Family
+from harness.environments.families import Family
+from harness.jobs.execute import Executor
 from harness.runtimes.current import CurrentRuntime
 from harness.runtimes.venv import VenvRuntime
-from harness.store import Store
+from harness.store.entries import Store
 from tests.support import ROOT, WAV2VEC2_960H, WHISPER_TINY, hub_folder, new_store
 
 pytest_plugins = ["tests.services"]

@@ -13,12 +13,11 @@ from harness.analysis.published import published_cost
 from harness.archive.checksums import write_checksums
 from harness.archive.schema import SCHEMA_FILE, json_schema
 from harness.contract.audio import BUCKETS
-from harness.contract.base import TASKS
 from harness.contract.cost import ParameterCount, ProfileResult, UtteranceCost
 from harness.contract.environment import Hardware
 from harness.contract.features import UtteranceFeatures
 from harness.contract.probes import CurvePoint, Output, Training, Trial
-from harness.report.edition import report_edition
+from harness.report.source_digest import report_edition
 from harness.results.quality import Probe
 from harness.results.run import (
     RESULTS_FILE,
@@ -31,6 +30,7 @@ from harness.results.run import (
     Settings,
     UtteranceSet,
 )
+from harness.tasks.benchmark import PAPER_TASKS
 
 PROTOCOL = "quick-0123456789ab"
 # Each with its leaderboard row, if it has one.
@@ -68,7 +68,7 @@ def sample_results(models=3, probes=True, seed=0, names=None, *, tested=24, seed
             skill = 0.1 if index == 0 else draw.uniform(0.45, 0.95)
             trained = {
                 task: _probe(task, skill, model.cost.layers, draw, tested, seeds, rates)
-                for task in TASKS
+                for task in PAPER_TASKS
             }
             model = model.model_copy(update={"probes": trained})
         built.append(model)
@@ -80,7 +80,10 @@ def sample_results(models=3, probes=True, seed=0, names=None, *, tested=24, seed
             created=datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC),
             command=["harness", "run", "--suite", suite, *(f"{m.folder}.yaml" for m in built)],
             settings=Settings(
-                suite=suite, tasks=list(TASKS) if probes else [], seeds=seeds, sweep=len(rates) > 1
+                suite=suite,
+                tasks=list(PAPER_TASKS) if probes else [],
+                seeds=seeds,
+                sweep=len(rates) > 1,
             ),
             utterance_set=UtteranceSet(id="superb-32", utterances=UTTERANCES),
             protocol=PROTOCOL if probes else None,

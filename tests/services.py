@@ -11,8 +11,8 @@ from pathlib import Path
 import docker
 import pytest
 
-from harness.runtimes.apptainer import ApptainerRuntime
-from harness.runtimes.docker import DockerRuntime
+from harness.runtimes.apptainer.runtime import ApptainerRuntime
+from harness.runtimes.docker.runtime import DockerRuntime
 from tests.support import KEPT
 
 

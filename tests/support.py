@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 
-from harness.store import Store
+from harness.store.entries import Store
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.hashing import value_digest
+from harness.basics.hashing import value_digest
 from harness.results.run import Environment, ModelResult, Results
 
 Kind = Literal["hardware", "software", "input"]

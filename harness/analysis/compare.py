@@ -7,7 +7,7 @@ from statistics import fmean
 
 from harness.analysis.anchors import recorded_anchors
 from harness.analysis.derive import derive
-from harness.bundled import PACKAGE
+from harness.basics.bundled import PACKAGE
 from harness.results.run import ModelResult, Results
 
 # With fewer, even a perfect correlation is too likely by chance: 1 in 24 for four models.

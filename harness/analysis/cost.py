@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from harness.contract.audio import BUCKETS, SAMPLE_RATE
-from harness.contract.base import TASKS
 from harness.contract.cost import ProfileResult, UtteranceCost
 from harness.errors import HarnessError
 from harness.results.cost import BucketCost, Cost
+from harness.tasks.benchmark import PAPER_TASKS
 
 
 def summarise(profile: ProfileResult) -> Cost:
@@ -16,7 +16,9 @@ def summarise(profile: ProfileResult) -> Cost:
         raise HarnessError(f"The cost records contradict each other: {'; '.join(faults)}.")
     utterances = profile.utterances
     upstream = sum(each.upstream_macs for each in utterances)
-    downstream = {task: sum(each.downstream_macs[task] for each in utterances) for task in TASKS}
+    downstream = {
+        task: sum(each.downstream_macs[task] for each in utterances) for task in PAPER_TASKS
+    }
     modules: Counter[str] = Counter()
     for each in utterances:
         modules.update(each.modules)
@@ -30,7 +32,7 @@ def summarise(profile: ProfileResult) -> Cost:
         },
         modules=dict(modules),
         downstream_macs=downstream,
-        total_macs={task: upstream + downstream[task] for task in TASKS},
+        total_macs={task: upstream + downstream[task] for task in PAPER_TASKS},
         mix_macs=sum(each.mix_macs for each in utterances),
         macs_per_second=upstream * SAMPLE_RATE // sum(each.samples for each in utterances),
         exact=not profile.unknown_operators,
@@ -89,7 +91,7 @@ def _utterance_faults(utterance: UtteranceCost) -> list[str]:
     if utterance.samples <= 0:
         faults.append("has no samples")
     if any(
-        heads.keys() != set(TASKS)
+        heads.keys() != set(PAPER_TASKS)
         for heads in (utterance.downstream_macs, utterance.full_downstream_macs)
     ):
         faults.append("lacks the count of a head")

@@ -6,19 +6,21 @@ from harness.analysis.cost import summarise
 from harness.analysis.evaluation_cost import evaluation_cost
 from harness.analysis.metrics import MEASURES, Tally, tally, tested_outputs
 from harness.analysis.ranking import rank_models
-from harness.contract.base import TASKS, Task
 from harness.errors import HarnessError
 from harness.results.quality import SCORE
 from harness.results.run import ModelResult, Results
+from harness.tasks.benchmark import PAPER_TASKS
 
 # By task, then by metric.
-Tallies = dict[Task, dict[str, Tally]]
+Tallies = dict[str, dict[str, Tally]]
 
 
 def derive(results: Results, anchors: SavedAnchors | None = None) -> Results:
     """Fill in the derived figures, or replace them. Anchors that came from a file are kept."""
     tallies = {
-        model.name: {task: tally(model.probes[task]) for task in TASKS if task in model.probes}
+        model.name: {
+            task: tally(model.probes[task]) for task in PAPER_TASKS if task in model.probes
+        }
         for model in results.models
     }
     if len(tallies) < len(results.models):
@@ -50,7 +52,7 @@ def _estimate(
     models: list[ModelResult], tallies: dict[str, Tallies]
 ) -> dict[str, dict[str, Estimate]]:
     estimates = {}
-    for task in TASKS:
+    for task in PAPER_TASKS:
         probed = [model for model in models if task in model.probes]
         if not probed:
             continue
@@ -63,7 +65,7 @@ def _estimate(
     return estimates
 
 
-def _common_test_size(task: Task, models: list[ModelResult]) -> int:
+def _common_test_size(task: str, models: list[ModelResult]) -> int:
     """Pairing is sound only if the models sat the same test."""
 
     def test_of(model: ModelResult) -> tuple[str, list[tuple[str, str | None]]]:

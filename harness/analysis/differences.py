@@ -6,7 +6,7 @@ from typing import Literal
 
 from harness.analysis.changes import Change, changes
 from harness.analysis.score import score
-from harness.hashing import value_digest
+from harness.basics.hashing import value_digest
 from harness.results.cost import Cost
 from harness.results.run import ModelResult, Results
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from harness.contract.base import Task
 from harness.results.cost import Cost
 from harness.results.quality import EvaluationCost, Probe
 
@@ -15,7 +14,7 @@ FORMULA = (
 )
 
 # Updates x utterances in each, as s3prl's recipes train by default.
-FULL_SUPERB_EXAMPLES: dict[Task, int] = {
+FULL_SUPERB_EXAMPLES: dict[str, int] = {
     "asr": 200_000 * 16,
     "sid": 200_000 * 32,
     "se": 150_000 * 8,
@@ -24,7 +23,7 @@ FULL_SUPERB_EXAMPLES: dict[Task, int] = {
 FORWARD_AND_BACKWARD = 3
 
 
-def evaluation_cost(cost: Cost, probes: Mapping[Task, Probe]) -> EvaluationCost:
+def evaluation_cost(cost: Cost, probes: Mapping[str, Probe]) -> EvaluationCost:
     extractions = {probe.extraction: probe.extracted_utterances for probe in probes.values()}
     mini, full = sum(extractions.values()) * cost.upstream_macs, 0
     for task, probe in probes.items():

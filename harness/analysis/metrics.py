@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from harness.contract.base import Task
 from harness.contract.probes import Output, ProbeResult
 from harness.errors import HarnessError
 
@@ -42,7 +41,7 @@ def _recorded(name: str) -> Measure:
     return lambda output: (output.values.get(name, 0), name in output.values)
 
 
-MEASURES: dict[Task, dict[str, Measure]] = {
+MEASURES: dict[str, dict[str, Measure]] = {
     "asr": {"wer": _word_errors, "cer": _character_errors},
     "sid": {"accuracy": _hit},
     "se": {name: _recorded(name) for name in ("pesq", "stoi", "input_pesq", "input_stoi")},

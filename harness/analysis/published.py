@@ -3,7 +3,7 @@
 import csv
 from dataclasses import dataclass
 
-from harness.bundled import PACKAGE
+from harness.basics.bundled import PACKAGE
 from harness.contract.audio import BUCKETS, Bucket
 from harness.errors import InputError, suggest
 from harness.results.cost import Published

@@ -15,8 +15,8 @@ from harness import __version__
 from harness.archive.checksums import CHECKSUMS_FILE, check_listing, digests_of, listing
 from harness.archive.contents import list_files
 from harness.archive.zipped import IMAGES_FOLDER, seal
+from harness.basics.hashing import file_digest
 from harness.errors import HarnessError, InputError
-from harness.hashing import file_digest
 
 PAYLOAD = "data"
 MANIFEST_FILE = "manifest-sha256.txt"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.archive.contents import list_files
-from harness.hashing import file_digest
+from harness.basics.hashing import file_digest
 
 CHECKSUMS_FILE = "SHA256SUMS"
 

@@ -15,8 +15,8 @@ from harness.archive.figures import MAX_SHOWN, check_figures, mismatches
 from harness.archive.opening import Location, is_archive, locate, read_results
 from harness.archive.zipped import check_seal, image_digests
 from harness.errors import HarnessError, InputError
-from harness.report.edition import report_edition
 from harness.report.render import render
+from harness.report.source_digest import report_edition
 from harness.results.run import RESULTS_FILE, Results
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.analysis.anchors import SavedAnchors
+from harness.basics.terminal import results_console, say
+from harness.environments.families import Family
 from harness.errors import InputError
-from harness.execute import Executor
-from harness.families import Family
+from harness.jobs.execute import Executor
 from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.gather import gather
 from harness.pipeline.plan import Plan, Request
@@ -18,7 +19,6 @@ from harness.pipeline.run_folder import check_free, new_run_path, used_families,
 from harness.report.summary import print_summary
 from harness.results.run import RESULTS_FILE, Results
 from harness.runtimes.base import SavesImages
-from harness.terminal import results_console, say
 
 RUNS = Path("runs")
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from harness.analysis.anchors import SavedAnchors, read_anchors
 from harness.cli.delivery import Delivery, exit_status
 from harness.errors import InputError
-from harness.model import Model
+from harness.models.model import Model
+from harness.models.targets import Target
 from harness.pipeline.dispatch import Dispatcher, Resources
 from harness.pipeline.plan import (
     COST_SUITE,
@@ -21,7 +22,6 @@ from harness.pipeline.plan import (
     with_zero_point,
 )
 from harness.pipeline.run import evaluate_all
-from harness.targets import Target
 
 if TYPE_CHECKING:  # It brings in scipy.
     from harness.pipeline.screen import Limits

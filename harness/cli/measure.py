@@ -54,10 +54,10 @@ def run(
     from harness.cli import parsing
     from harness.cli.delivery import Delivery
     from harness.cli.flows import measure
+    from harness.jobs.slurm import SlurmOptions
     from harness.pipeline.dispatch import Resources
     from harness.pipeline.plan import Request
     from harness.results.run import Settings
-    from harness.slurm import SlurmOptions
 
     settings = Settings(
         suite=suite,
@@ -169,11 +169,11 @@ def screen(
     """Rank many checkpoints, cheapest evidence first."""
     from harness.cli import flows, parsing
     from harness.cli.delivery import Delivery
+    from harness.jobs.slurm import SlurmOptions
     from harness.pipeline.dispatch import Resources
     from harness.pipeline.plan import Request
     from harness.pipeline.screen import Limits
     from harness.results.run import Settings
-    from harness.slurm import SlurmOptions
 
     settings = Settings(
         suite=suite,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from harness.paths import user_path
+from harness.basics.paths import user_path
 
 STALL_SECONDS = 1800
 SLURM_MINUTES = 240

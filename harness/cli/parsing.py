@@ -3,14 +3,14 @@
 import re
 from pathlib import Path
 
+from harness.basics.paths import user_path
 from harness.cli.options import ExecutorName
-from harness.contract.base import TASKS, Task
 from harness.errors import InputError, suggest
-from harness.paths import user_path
+from harness.jobs.slurm import SlurmOptions
+from harness.models.targets import Target, missing_file
 from harness.pipeline.plan import COST_SUITE, Rejected, read_targets, require_one_usable
 from harness.results.run import Settings
-from harness.slurm import SlurmOptions
-from harness.targets import Target, missing_file
+from harness.tasks.benchmark import PAPER_TASKS
 
 
 def parse_data(pairs: list[str] | None) -> dict[str, Path]:
@@ -34,12 +34,12 @@ def parse_data(pairs: list[str] | None) -> dict[str, Path]:
     return folders
 
 
-def parse_tasks(lists: list[str] | None) -> list[Task]:
+def parse_tasks(lists: list[str] | None) -> list[str]:
     typed = re.findall(r"[^\s,]+", ",".join(lists or []).lower())
     for name in typed:
-        if name not in TASKS:
-            raise InputError(f"Unknown task '{name}'.", suggest(name, TASKS))
-    return [task for task in TASKS if task in typed]
+        if name not in PAPER_TASKS:
+            raise InputError(f"Unknown task '{name}'.", suggest(name, PAPER_TASKS))
+    return [task for task in PAPER_TASKS if task in typed]
 
 
 def checked_settings(settings: Settings, anchors: Path | None) -> Settings:

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from harness.basics.paths import user_path
 from harness.cli import options as opt
 from harness.errors import HarnessError, InputError
-from harness.paths import user_path
 
 app = typer.Typer()
 
@@ -41,10 +41,10 @@ def compare(
 
     from harness.analysis.compare import compare as compare_runs
     from harness.archive.opening import open_run
+    from harness.basics.terminal import results_console
     from harness.report.compose import spearman_text
     from harness.report.render import render_comparison
     from harness.report.summary import print_summary
-    from harness.terminal import results_console
 
     opened = []
     for path in runs:
@@ -105,6 +105,7 @@ def reproduce(
     from harness.analysis.anchors import recorded_anchors
     from harness.analysis.differences import differences
     from harness.archive.opening import open_run
+    from harness.basics.terminal import results_console
     from harness.cli.delivery import Delivery, exit_status
     from harness.cli.parsing import parse_data
     from harness.cli.tables import print_differences
@@ -112,7 +113,6 @@ def reproduce(
     from harness.pipeline.dispatch import Dispatcher, Resources
     from harness.pipeline.plan import Request
     from harness.pipeline.run import evaluate_all
-    from harness.terminal import results_console
 
     resources = Resources(runtime, base_image, device, jobs or 1, True, stall_timeout)
     delivery, store = Delivery(out, json), resources.store
@@ -159,9 +159,9 @@ def _ask_consent(code: list[str]) -> None:
 
 
 def _write_reports(renderings: list[dict[str, str]], out: Path | None, label: str) -> None:
+    from harness.basics.terminal import say
     from harness.cli.delivery import RUNS
     from harness.pipeline.run_folder import check_free, new_run_path, write_texts
-    from harness.terminal import say
 
     folder = out or new_run_path(RUNS, label)
     check_free(folder)

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
+from harness.basics.paths import user_path
 from harness.cli import options as opt
 from harness.errors import HarnessError, InputError, suggest
-from harness.paths import user_path
 
 app = typer.Typer()
 cache = typer.Typer(rich_markup_mode=None)
@@ -27,7 +27,7 @@ def fetch(
     from harness.pipeline.plan import Request
     from harness.pipeline.prefetch import prefetch
     from harness.results.run import Settings
-    from harness.store import Store
+    from harness.store.entries import Store
 
     request = Request(
         Settings(suite=suite, tasks=parse_tasks(tasks)), parse_data(data), strict=True
@@ -47,11 +47,11 @@ def build(
     base_image: opt.BaseImage = None,
 ) -> None:
     """Build environments ahead of a run."""
-    from harness.families import FAMILIES, Family
-    from harness.model import family_of_target
+    from harness.environments.families import FAMILIES, Family
+    from harness.models.model import family_of_target
+    from harness.models.targets import read_target
     from harness.runtimes.choose import choose_runtime
-    from harness.store import Store
-    from harness.targets import read_target
+    from harness.store.entries import Store
 
     families = [
         Family.bundled(name) if name in FAMILIES else family_of_target(read_target(name))
@@ -68,7 +68,7 @@ def build(
 def models() -> None:
     """List the bundled models."""
     from harness.cli.tables import print_table
-    from harness.targets import bundled_manifests, read_manifest
+    from harness.models.targets import bundled_manifests, read_manifest
 
     manifests = [read_manifest(path).manifest for path in bundled_manifests().values()]
     rows = [(each.name, each.family, each.description or "") for each in manifests]
@@ -79,8 +79,8 @@ def models() -> None:
 def doctor(base_image: opt.BaseImage = None) -> None:
     """Check the store, disk, runtimes, compiler, GPU and download sources."""
     from harness.cli.tables import print_table
-    from harness.doctor import examine
-    from harness.store import Store
+    from harness.pipeline.doctor import examine
+    from harness.store.entries import Store
 
     findings = list(examine(Store.default(), base_image))
     print_table(("check", "state", "detail"), [(f.subject, f.state, f.detail) for f in findings])
@@ -93,9 +93,9 @@ def show_cache(context: typer.Context) -> None:
     """Show what the store holds, or prune it."""
     if context.invoked_subcommand:
         return
-    from harness.cache import KINDS, entries, usage
     from harness.cli.tables import print_usage
-    from harness.store import Store
+    from harness.store.entries import Store
+    from harness.store.pruning import KINDS, entries, usage
 
     store = Store.default()
     print(f"Store: {store.root}")
@@ -113,9 +113,9 @@ def prune(
     ] = 0,
 ) -> None:
     """Delete store entries. Run folders and your own files are never touched."""
-    from harness import cache as stored
     from harness.cli.tables import print_usage
-    from harness.store import Store
+    from harness.store import pruning as stored
+    from harness.store.entries import Store
 
     for kind in kinds or []:
         if kind not in stored.KINDS:
@@ -135,7 +135,7 @@ def init(
     """Write a working manifest and adapter to start from."""
     from shlex import quote
 
-    from harness.starter import write_starter
+    from harness.models.starter import write_starter
 
     path = user_path(name.removesuffix(".yaml"))
     manifest, adapter = write_starter(path.parent, path.name)

@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from harness.cache import KINDS, Usage
-from harness.terminal import results_console
+from harness.basics.terminal import results_console
+from harness.store.pruning import KINDS, Usage
 
 if TYPE_CHECKING:
     from harness.analysis.differences import Differences, Figure

@@ -1,12 +1,9 @@
 """The building blocks of every job and result."""
 
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
-
-Task = Literal["asr", "sid", "se", "ss"]
-TASKS: tuple[Task, ...] = get_args(Task)
 
 Device = Literal["cpu", "cuda"]
 

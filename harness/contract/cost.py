@@ -3,8 +3,8 @@
 from typing import Literal
 
 from harness.contract.audio import Length
-from harness.contract.base import Input, Job, Record, Task
-from harness.contract.model import ModelSpec
+from harness.contract.base import Input, Job, Record
+from harness.contract.model import Loading, ModelSpec
 
 
 class ProfileJob(Job):
@@ -20,9 +20,9 @@ class UtteranceCost(Length):
     frames: int
     upstream_macs: int
     modules: dict[str, int]
-    downstream_macs: dict[Task, int]
+    downstream_macs: dict[str, int]
     # The same for full SUPERB's larger heads, for the cost of the evaluation itself.
-    full_downstream_macs: dict[Task, int]
+    full_downstream_macs: dict[str, int]
     mix_macs: int
     # What the leaderboard's convention adds for fused attention.
     attention_extra: int
@@ -52,14 +52,15 @@ class ProfileResult(Record):
     nonzero_params: int | None
     # The three figures above by module, named as in UtteranceCost.modules.
     module_params: dict[str, ParameterCount]
-    head_params: dict[Task, int]
+    head_params: dict[str, int]
     layers: int
     width: int
     stride: int
     normalize: bool
+    loading: Loading = Loading()
     # "shapes": counted without doing the arithmetic. "values": real passes on weights and audio.
     method: Literal["shapes", "values"]
     # Operators that do arithmetic with no formula. If there are any, the counts are lower bounds.
     unknown_operators: list[str]
     utterances: list[UtteranceCost]
-    latency: dict[Task, Latency] | None = None
+    latency: dict[str, Latency] | None = None

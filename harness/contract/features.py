@@ -8,7 +8,7 @@ float32 [utterances, layers, width].
 from typing import Literal
 
 from harness.contract.base import Input, Job, Record
-from harness.contract.model import ModelSpec
+from harness.contract.model import Loading, ModelSpec
 
 POOLED_FILE = "pooled.npy"
 
@@ -28,6 +28,8 @@ class ExtractJob(Job):
     model: ModelSpec
     audio: Input
     form: Form
+    # False runs the model on torch's own kernels alone.
+    tuned_kernels: bool = True
 
 
 class UtteranceFeatures(Record):
@@ -43,6 +45,7 @@ class ExtractResult(Record):
     width: int
     stride: int
     normalize: bool
+    loading: Loading = Loading()
     utterances: list[UtteranceFeatures]
     # SHA-256 of the utterances' hex digests, joined in order with nothing between.
     sha256: str

@@ -22,6 +22,15 @@ class Adapter(Record):
     function: str
 
 
+class Loading(Record):
+    """What building a model showed that a reader of its figures must know."""
+
+    # Its weights are as they were drawn, whether or not the manifest declares that.
+    untrained: bool = False
+    # Whole sentences: a setting that was overridden or assumed, tensors that were left out.
+    remarks: list[str] = []
+
+
 class ModelSpec(Record):
     """An adapter builds the model if there is one. Otherwise the family's loader does, from the
     checkpoint if there is one, and else from `architecture` alone."""
@@ -35,3 +44,5 @@ class ModelSpec(Record):
     normalize: bool | None = None
     # A declared control: the architecture with weights drawn from the job's seed.
     random_weights: bool = False
+    # Keep only the first so many blocks.
+    depth: int | None = None

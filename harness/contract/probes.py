@@ -4,32 +4,50 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from harness.contract.base import Input, Job, Record, Task
+from harness.contract.base import Input, Job, Record
 
 
 class Example(Record):
-    """An utterance of the audio set. The label is ASR's transcript or SID's speaker."""
+    """An utterance of the audio set. The label is a transcript or a class."""
 
     id: str
     label: str | None = None
 
 
-class Training(Record):
+class Schedule(Record):
+    """A field that is added needs a default that trains as before, or protocol ids would lie."""
+
     updates: PositiveInt
     # The number of utterances that a batch really holds: 16 in the paper's ASR recipe.
     batch_size: PositiveInt
     accumulation: PositiveInt = 1
     # Dev is also evaluated after the last update.
     evaluate_every: PositiveInt
+
+
+class Training(Schedule):
     # More than one is a sweep, decided on dev.
     learning_rates: list[Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(min_length=1)
 
 
-class ProbeJob(Job):
-    stage: Literal["probe"] = "probe"
-    task: Task
+# How transcripts become symbols. "english": the paper's fixed 32. "characters" and "tokens"
+# (which spaces separate): those of the training text, which the host has normalised.
+Spelling = Literal["english", "characters", "tokens"]
+
+
+class TaskJob(Job):
+    # Only a name, for messages. What is done follows from the kind.
+    task: str
+    kind: str
+    # The deciding one.
+    metric: str
+    spelling: Spelling = "english"
     features: Input
     audio: Input
+
+
+class ProbeJob(TaskJob):
+    stage: Literal["probe"] = "probe"
     train: list[Example]
     dev: list[Example]
     test: list[Example]
@@ -42,10 +60,10 @@ class Output(Record):
     """What a probe made of one test utterance. Every test metric follows from these."""
 
     id: str
-    # ASR: transcripts. SID: speakers.
+    # Transcripts or classes.
     reference: str | None = None
     hypothesis: str | None = None
-    # SE: pesq and stoi (x100), and input_pesq and input_stoi of the noisy input. SS: si_sdri.
+    # What the measures in tasks/metrics.py read, such as pesq, si_sdri or bits.
     # A metric that the reference cannot support is absent for every model. One that failed on the
     # model's estimate holds the worst value. Either way `problem` says so.
     values: dict[str, float] = {}
@@ -73,8 +91,7 @@ class Trial(Record):
 
 
 class ProbeResult(Record):
-    task: Task
-    # "wer", "accuracy", "pesq" or "si_sdri"
+    task: str
     dev_metric: str
     # The rate whose dev metric, averaged over the seeds, was best.
     learning_rate: float

@@ -3,19 +3,20 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import soundfile
 import soxr
 
+from harness.basics.hashing import file_digest, value_digest
+from harness.basics.terminal import progress_bar
 from harness.contract.audio import INDEX_FILE, SAMPLE_RATE, SAMPLES_FILE, AudioIndex, Utterance
 from harness.contract.base import Input
 from harness.corpora.clips import Clip
 from harness.corpora.folders import unreadable
-from harness.hashing import file_digest, value_digest
-from harness.store import Store
-from harness.terminal import progress_bar
+from harness.corpora.mixing import Noise
+from harness.store.entries import Store
 
 KIND = "audio"
 
@@ -81,10 +82,9 @@ def _write(folder: Path, clips: Iterator[Clip]) -> None:
 
 
 def _origin(clip: Clip, digests: dict[Path, str]) -> str:
-    def describe(value: object) -> object:
-        if is_dataclass(value):
-            return [type(value).__name__, {f.name: getattr(value, f.name) for f in fields(value)}]
-        assert isinstance(value, Path)
+    def describe(value: Clip | Noise | Path) -> object:
+        if not isinstance(value, Path):
+            return [value.kind, {f.name: getattr(value, f.name) for f in fields(value)}]
         if value not in digests:
             digests[value] = source_digest(value)
         return digests[value]

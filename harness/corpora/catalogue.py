@@ -6,9 +6,9 @@ from pathlib import Path
 
 from harness.corpora.folders import existing_folder
 from harness.corpora.unpack import KIND, Archive, unpacked
-from harness.download import Download, fetch
 from harness.errors import InputError, UnreachableError, suggest
-from harness.store import Store
+from harness.fetch.download import Download, fetch
+from harness.store.entries import Store
 
 CORPUS_NAMES = ("librispeech", "librilight", "voxceleb1", "voicebank", "librimix", "noise")
 

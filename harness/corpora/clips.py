@@ -6,6 +6,7 @@ A clip's fields, with each path replaced by its file's digest, fully determine i
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from harness.errors import InputError
 
 @dataclass(frozen=True)
 class Clip(ABC):
+    # Protocol ids hash this and the names of the fields, so neither may ever change.
+    kind: ClassVar[str]
     id: str
 
     @abstractmethod
@@ -28,6 +31,7 @@ class Clip(ABC):
 
 @dataclass(frozen=True)
 class Recording(Clip):
+    kind = "Recording"
     path: Path
     expected_samples: int | None = None
 
@@ -49,6 +53,7 @@ class Recording(Clip):
 class Crop(Clip):
     """At most `samples` of a recording; position 0 is its start and 1 its end."""
 
+    kind = "Crop"
     path: Path
     samples: int
     position: float
@@ -66,6 +71,7 @@ class Crop(Clip):
 class Premixed(Clip):
     """The model's input and then its clean sources, each in a file of its own."""
 
+    kind = "Premixed"
     paths: tuple[Path, ...]
 
     def size(self) -> int:
@@ -87,6 +93,7 @@ class Premixed(Clip):
 class GainMixture(Clip):
     """LibriMix's clean mixture in "min" mode."""
 
+    kind = "GainMixture"
     paths: tuple[Path, ...]
     gains: tuple[float, ...]
 

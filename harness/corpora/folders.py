@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+from harness.basics.paths import user_path
 from harness.errors import InputError
-from harness.paths import user_path
 
 # Enough for the parent of Libri2Mix/wav16k/min, or for a speaker's chapter from its subset.
 LEVELS_DOWN = 4

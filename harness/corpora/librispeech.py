@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.basics.terminal import say
 from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Recording
 from harness.corpora.folders import enclosing, files_by_stem, files_under, find_part, nearest
 from harness.corpora.lists import Line, claim, read_lines
 from harness.errors import InputError
-from harness.terminal import say
 
 SUBSETS = (
     "test-clean",

@@ -18,6 +18,7 @@ _LOWEST_HZ = 100
 
 @dataclass(frozen=True)
 class RecordedNoise:
+    kind = "RecordedNoise"
     path: Path
     position: float
 
@@ -29,6 +30,7 @@ class RecordedNoise:
 
 @dataclass(frozen=True)
 class Babble:
+    kind = "Babble"
     paths: tuple[Path, ...]
     positions: tuple[float, ...]
 
@@ -44,6 +46,7 @@ class Babble:
 class ColouredNoise:
     """Power falls as frequency ** -slope, and the level swells `swell_hz` times a second."""
 
+    kind = "ColouredNoise"
     seed: int
     slope: float
     swell_hz: float
@@ -64,6 +67,7 @@ Noise = RecordedNoise | Babble | ColouredNoise
 
 @dataclass(frozen=True)
 class NoisySpeech(Clip):
+    kind = "NoisySpeech"
     path: Path
     longest: int
     noise: Noise
@@ -82,6 +86,7 @@ class NoisySpeech(Clip):
 class LevelMixture(Clip):
     """Sources cut to the shortest, and each set to an RMS level in dBFS."""
 
+    kind = "LevelMixture"
     paths: tuple[Path, ...]
     longest: int
     levels_db: tuple[float, ...]

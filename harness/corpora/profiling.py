@@ -2,7 +2,7 @@
 
 import csv
 
-from harness.bundled import PACKAGE
+from harness.basics.bundled import PACKAGE
 from harness.results.run import ProfiledUtterance, UtteranceSet
 
 STANDARD_ID = "superb-32"

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from harness.basics.hashing import value_digest
 from harness.contract.audio import BUCKETS
 from harness.contract.base import Input
 from harness.corpora.audio_set import store_audio
@@ -15,9 +16,8 @@ from harness.corpora.librispeech import subset_folder
 from harness.corpora.profiling import standard_lengths
 from harness.corpora.recordings import recordings_under
 from harness.errors import InputError
-from harness.hashing import value_digest
 from harness.results.run import ProfiledUtterance, UtteranceSet
-from harness.store import Store
+from harness.store.entries import Store
 
 
 def standard_audio(store: Store, data: Mapping[str, Path]) -> tuple[UtteranceSet, Input]:

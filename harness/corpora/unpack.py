@@ -6,11 +6,11 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.download import Download, fetch
+from harness.basics.hashing import value_digest
+from harness.basics.terminal import progress_bar
 from harness.errors import InputError
-from harness.hashing import value_digest
-from harness.store import SEAL_FILE, Store
-from harness.terminal import progress_bar
+from harness.fetch.download import Download, fetch
+from harness.store.entries import SEAL_FILE, Store
 
 KIND = "corpora"
 

@@ -9,14 +9,14 @@ from functools import partial
 from queue import SimpleQueue
 
 from harness.contract.base import Job
-from harness.devices import check_device_name, choose_gpus
+from harness.environments.families import Family
 from harness.errors import HarnessError
-from harness.execute import Executor, new_run_id
-from harness.families import Family
+from harness.jobs.execute import Executor, new_run_id
+from harness.jobs.gpus import check_device_name, choose_gpus
+from harness.jobs.slurm import SlurmOptions, map_on_slurm
 from harness.pipeline.evaluation import Evaluation
 from harness.runtimes.choose import choose_runtime
-from harness.slurm import SlurmOptions, map_on_slurm
-from harness.store import Store
+from harness.store.entries import Store
 
 Step = Callable[[Evaluation, Executor], None]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TypedDict
 
 from harness.contract.audio import Length
-from harness.contract.base import LOG_FILE, Device, Job, Task
+from harness.contract.base import LOG_FILE, Device, Job
 from harness.contract.cost import ProfileJob, ProfileResult
 from harness.contract.features import ExtractJob, ExtractResult
+from harness.environments.families import Family
 from harness.errors import HarnessError, UnreachableError, explained
-from harness.execute import Executor, Finished
-from harness.families import Family
-from harness.model import SUPPLY_CHECKPOINT, Model
+from harness.jobs.execute import Executor, Finished
+from harness.models.model import SUPPLY_CHECKPOINT, Model
 from harness.pipeline.plan import Plan
 from harness.results.quality import Probe
 from harness.results.run import Features, JobRecord, Screening, Skipped
@@ -26,7 +26,7 @@ class Evaluation:
     model: Model
     profile: ProfileResult | None = None
     features: Features | None = None
-    probes: dict[Task, Probe] = field(default_factory=dict)
+    probes: dict[str, Probe] = field(default_factory=dict)
     screening: Screening | None = None
     skipped: list[Skipped] = field(default_factory=list)
     jobs: list[JobRecord] = field(default_factory=list)

@@ -10,7 +10,7 @@ from harness.analysis.published import published_cost
 from harness.corpora.profiling import STANDARD_ID
 from harness.pipeline.plan import Plan, Rejected, is_zero_point
 from harness.pipeline.run import Outcome
-from harness.report.edition import report_edition
+from harness.report.source_digest import report_edition
 from harness.results.run import ModelResult, Results
 
 

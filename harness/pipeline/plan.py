@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING
 from harness.analysis.published import published_cost
 from harness.contract.base import Input
 from harness.corpora.profiling import standard_lengths
+from harness.environments.families import Family
 from harness.errors import HarnessError, InputError, UnreachableError, explained
-from harness.families import Family
-from harness.manifest import Manifest
-from harness.model import Model, resolve
-from harness.network import without_secrets
-from harness.results.run import Settings, UtteranceSet
-from harness.store import Store
-from harness.targets import (
+from harness.fetch.network import without_secrets
+from harness.models.manifest import Manifest
+from harness.models.model import Model, resolve
+from harness.models.targets import (
     Target,
     bundled_manifests,
     read_manifest,
     read_target,
     with_distinct_names,
 )
+from harness.results.run import Settings, UtteranceSet
+from harness.store.entries import Store
 
 if TYPE_CHECKING:  # These bring in the audio libraries, which counting does without.
     from harness.suites.prepare import PreparedSuite

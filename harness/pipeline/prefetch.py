@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from harness.contract.base import TASKS
+from harness.basics.terminal import say
 from harness.corpora.catalogue import CORPUS_NAMES, fetch_corpus
 from harness.errors import HarnessError
+from harness.models.targets import read_target
 from harness.pipeline.plan import COST_SUITE, Request, make_plan, resolve_models
-from harness.store import Store
-from harness.targets import read_target
-from harness.terminal import say
+from harness.store.entries import Store
+from harness.tasks.benchmark import PAPER_TASKS
 
 
 def prefetch(names: list[str], request: Request, store: Store) -> None:
@@ -28,7 +28,7 @@ def prefetch(names: list[str], request: Request, store: Store) -> None:
     if targets or not corpora:
         steps["the 32 utterances"] = plan_with(suite=COST_SUITE)
     if request.settings.suite != COST_SUITE:
-        for task in request.settings.tasks or TASKS:
+        for task in request.settings.tasks or PAPER_TASKS:
             steps[f"the {task.upper()} data"] = plan_with(tasks=[task], extract=False)
 
     errors = []

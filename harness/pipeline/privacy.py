@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from harness.network import without_secrets
+from harness.fetch.network import without_secrets
 
 HIDDEN = "..."
 _URL = re.compile(r"https?://[^\s'\"]+")

@@ -4,13 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from harness.contract.audio import SAMPLE_RATE
-from harness.contract.base import Input, Task
+from harness.contract.base import Input
 from harness.contract.features import BYTES_PER_VALUE, ExtractJob
 from harness.contract.probes import ProbeJob, ProbeResult
-from harness.execute import Executor
+from harness.jobs.execute import Executor
 from harness.pipeline.evaluation import Evaluation, job_settings
 from harness.pipeline.plan import Plan
 from harness.results.quality import Probe
+from harness.tasks.benchmark import PAPER_TASKS
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,12 @@ class Round:
 
     extraction: ExtractJob
     key: str
-    probes: dict[Task, ProbeJob]
+    probes: dict[str, ProbeJob]
     feature_bytes: int
 
 
 def plan_rounds(
-    evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[Task]
+    evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[str]
 ) -> list[Round]:
     assert plan.suite is not None
     assert evaluation.profile is not None
@@ -34,7 +35,10 @@ def plan_rounds(
         if task not in tasks:
             continue
         job = ExtractJob(
-            model=model.spec_for(task), audio=prepared.audio, form=prepared.form, **common
+            model=model.spec_for(PAPER_TASKS[task].kind),
+            audio=prepared.audio,
+            form=prepared.form,
+            **common,
         )
         key = executor.key(job, model.family)
         frames = prepared.seconds * SAMPLE_RATE / shape.stride
@@ -42,6 +46,8 @@ def plan_rounds(
         rounds.setdefault(key, Round(job, key, {}, int(per_state * shape.layers * shape.width)))
         rounds[key].probes[task] = ProbeJob(
             task=task,
+            kind=PAPER_TASKS[task].kind,
+            metric=PAPER_TASKS[task].metrics("trained")[0],
             # Named by their key, not their bytes, so that a stored probe outlives its features.
             features=Input(path=executor.store.path(job.stage, key), sha256=key),
             audio=prepared.audio,
@@ -56,7 +62,7 @@ def plan_rounds(
 
 
 def probe(
-    evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[Task], *, evict: bool
+    evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[str], *, evict: bool
 ) -> None:
     rounds = plan_rounds(evaluation, plan, executor, tasks)
     needs = [_bytes_to_write(each, plan, executor) for each in rounds]

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from harness.basics.hashing import file_digest
 from harness.corpora.profiling import STANDARD_ID
-from harness.download import file_name
+from harness.environments.families import FAMILIES, Family
 from harness.errors import HarnessError, InputError, UnreachableError
-from harness.families import FAMILIES, Family
-from harness.hashing import file_digest
-from harness.model import Model, resolve
+from harness.fetch.download import file_name
+from harness.models.model import Model, resolve
+from harness.models.targets import Target, read_manifest
 from harness.pipeline.plan import (
     COST_SUITE,
     Plan,
@@ -20,8 +21,7 @@ from harness.pipeline.plan import (
 )
 from harness.pipeline.run_folder import MANIFEST_FILE, SUITE_FILE, lock_path, model_path
 from harness.results.run import ModelResult, Results
-from harness.store import Store
-from harness.targets import Target, read_manifest
+from harness.store.entries import Store
 
 _SUPPLY = "Pass the folder that holds it with --checkpoints DIR."
 

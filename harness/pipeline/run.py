@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from functools import partial
 
-from harness.contract.base import TASKS, Task
-from harness.execute import Executor
-from harness.model import Model
+from harness.jobs.execute import Executor
+from harness.models.model import Model
 from harness.pipeline.dispatch import Dispatcher
 from harness.pipeline.evaluation import Evaluation, extract, profile
 from harness.pipeline.plan import COST_SUITE, Plan, Rejected
 from harness.pipeline.probing import probe
+from harness.tasks.benchmark import PAPER_TASKS
 
 Outcome = Evaluation | Rejected
 
@@ -20,7 +20,7 @@ def evaluate_all(
     dispatcher: Dispatcher,
     *,
     evict: bool = False,
-    tasks_by_model: Mapping[str, Collection[Task]] | None = None,
+    tasks_by_model: Mapping[str, Collection[str]] | None = None,
 ) -> list[Outcome]:
     step = partial(_evaluate, plan, evict, tasks_by_model or {})
     fresh = [Evaluation(model) for model in models if isinstance(model, Model)]
@@ -31,7 +31,7 @@ def evaluate_all(
 def _evaluate(
     plan: Plan,
     evict: bool,
-    tasks_by_model: Mapping[str, Collection[Task]],
+    tasks_by_model: Mapping[str, Collection[str]],
     evaluation: Evaluation,
     executor: Executor,
 ) -> None:
@@ -39,5 +39,5 @@ def _evaluate(
     if plan.settings.extract:
         extract(evaluation, plan, executor)
     if plan.settings.suite != COST_SUITE and evaluation.can_run("probes", plan, plan.why_no_suite):
-        tasks = tasks_by_model.get(evaluation.model.name, TASKS)
+        tasks = tasks_by_model.get(evaluation.model.name, PAPER_TASKS)
         probe(evaluation, plan, executor, tasks, evict=evict)

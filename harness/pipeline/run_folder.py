@@ -10,17 +10,17 @@ from uuid import uuid4
 from harness.analysis.anchors import ANCHORS_FILE, anchors_text
 from harness.archive.checksums import CHECKSUMS_FILE, write_checksums
 from harness.archive.schema import SCHEMA_FILE, json_schema
+from harness.basics.terminal import say
+from harness.basics.yaml_file import yaml_text
+from harness.environments.families import Family
 from harness.errors import InputError
-from harness.families import Family
-from harness.model import ADAPTER_FOLDER
+from harness.models.model import ADAPTER_FOLDER
 from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.plan import Plan
 from harness.pipeline.privacy import Scrubber
 from harness.pipeline.run import Outcome
 from harness.report.render import render
 from harness.results.run import RESULTS_FILE, ModelResult, Results
-from harness.terminal import say
-from harness.yaml_file import yaml_text
 
 MANIFEST_FILE = "manifest.yaml"
 SUITE_FILE = "suite.yaml"

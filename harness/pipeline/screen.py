@@ -15,13 +15,13 @@ from scipy.stats import rankdata
 
 from harness.analysis.anchors import SavedAnchors
 from harness.analysis.cost import summarise
+from harness.analysis.effective_rank import effective_ranks
 from harness.analysis.mean_rank import mean_ranks
 from harness.analysis.metrics import direction
-from harness.analysis.rank import effective_ranks
-from harness.contract.base import Input, Task
+from harness.contract.base import Input
 from harness.contract.features import POOLED_FILE, ExtractJob, ExtractResult
-from harness.execute import Executor
-from harness.model import Model
+from harness.jobs.execute import Executor
+from harness.models.model import Model
 from harness.pipeline.dispatch import Dispatcher, Step
 from harness.pipeline.evaluation import Evaluation, job_settings, profile
 from harness.pipeline.gather import gather
@@ -110,7 +110,7 @@ class Screen:
             )
         return None
 
-    def _stages(self) -> list[list[Task]]:
+    def _stages(self) -> list[list[str]]:
         """Tasks that share an extraction go together; the one with the cheapest probe first."""
         assert self._plan.suite is not None
         profiles = [each.profile for each in self._candidates() if each.profile]
@@ -118,11 +118,11 @@ class Screen:
             return []
         head_macs, tasks = summarise(profiles[0]).downstream_macs, self._plan.suite.tasks
 
-        def training_macs(task: Task) -> int:
+        def training_macs(task: str) -> int:
             training = tasks[task].training
             return head_macs[task] * training.updates * training.batch_size * training.accumulation
 
-        stages: dict[tuple[str, str], list[Task]] = defaultdict(list)
+        stages: dict[tuple[str, str], list[str]] = defaultdict(list)
         for task in sorted(tasks, key=training_macs):
             stages[tasks[task].audio.sha256, tasks[task].form].append(task)
         return list(stages.values())
@@ -192,7 +192,7 @@ def _count(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
     evaluation.can_run("probes", plan, plan.why_no_suite)
 
 
-def _probe(plan: Plan, tasks: list[Task], evaluation: Evaluation, executor: Executor) -> None:
+def _probe(plan: Plan, tasks: list[str], evaluation: Evaluation, executor: Executor) -> None:
     probe(evaluation, plan, executor, tasks, evict=True)
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from harness.contract.base import Task
 from harness.results.quality import Standing
 from harness.results.run import ModelResult, Results
 
@@ -10,7 +9,7 @@ from harness.results.run import ModelResult, Results
 @dataclass(frozen=True)
 class Metric:
     # None for the score, which spans the tasks.
-    task: Task | None
+    task: str | None
     name: str
     label: str
     unit: str = ""
@@ -57,7 +56,7 @@ SI_SDRI = Metric("ss", "si_sdri", "SS SI-SDRi", "dB")
 
 METRICS = (SCORE, WER, CER, ACCURACY, PESQ, STOI, SI_SDRI)
 # The one that each task's probe is chosen by, on dev.
-MAIN_METRIC: dict[Task, Metric] = {"asr": WER, "sid": ACCURACY, "se": PESQ, "ss": SI_SDRI}
+MAIN_METRIC: dict[str, Metric] = {"asr": WER, "sid": ACCURACY, "se": PESQ, "ss": SI_SDRI}
 
 
 def measured(results: Results) -> list[Metric]:

@@ -1,14 +1,13 @@
 """Questions about a run that several sections ask."""
 
 from harness.contract.audio import SAMPLE_RATE
-from harness.contract.base import Task
 from harness.report.wording import plural
 from harness.results.cost import Cost
 from harness.results.quality import Probe
 from harness.results.run import Environment, ModelResult, Results
 
 # Updates and test utterances in the released recipe.
-FULL_SIZE: dict[Task, tuple[int, int]] = {
+FULL_SIZE: dict[str, tuple[int, int]] = {
     "asr": (20_000, 2_620),
     "sid": (20_000, 8_251),
     "se": (10_000, 824),
@@ -20,7 +19,7 @@ def counted(results: Results) -> list[tuple[ModelResult, Cost]]:
     return [(model, model.cost) for model in results.models if model.cost]
 
 
-def probed(results: Results) -> list[tuple[ModelResult, Task, Probe]]:
+def probed(results: Results) -> list[tuple[ModelResult, str, Probe]]:
     return [(m, task, probe) for m in results.models for task, probe in m.probes.items()]
 
 

@@ -7,7 +7,6 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from harness.contract.base import TASKS
 from harness.report.document import Row, Table
 from harness.report.escaping import one_line, printable
 from harness.report.metrics import measured, noisy_input
@@ -18,6 +17,7 @@ from harness.report.sections.notes import notes
 from harness.report.sections.screening import screening_table
 from harness.report.wording import count, decimal
 from harness.results.run import Results
+from harness.tasks.benchmark import PAPER_TASKS
 
 LEAST_TEXT_WIDTH = 9
 STYLES = {"failure": "bold red", "warning": "bold yellow", "remark": "bold"}
@@ -53,7 +53,10 @@ def _tables(results: Results) -> Iterator[Table]:
         "heads",
         "MACs of each head (total = upstream + head)",
         (
-            {"Model": model.name, **{t.upper(): count(cost.downstream_macs[t]) for t in TASKS}}
+            {
+                "Model": model.name,
+                **{t.upper(): count(cost.downstream_macs[t]) for t in PAPER_TASKS},
+            }
             for model, cost in counted(results)
         ),
     )

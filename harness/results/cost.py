@@ -1,7 +1,7 @@
 """A model's cost: the worker's counts, and the totals that follow from them."""
 
 from harness.contract.audio import Bucket
-from harness.contract.base import Record, Task
+from harness.contract.base import Record
 from harness.contract.cost import ProfileResult
 
 
@@ -15,8 +15,8 @@ class Cost(ProfileResult):
     superb_macs: int
     buckets: dict[Bucket, BucketCost]
     modules: dict[str, int]
-    downstream_macs: dict[Task, int]
-    total_macs: dict[Task, int]
+    downstream_macs: dict[str, int]
+    total_macs: dict[str, int]
     mix_macs: int
     macs_per_second: int
     exact: bool

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from harness.contract.audio import Length
-from harness.contract.base import Record, Task
+from harness.contract.base import Record
 from harness.contract.environment import WorkerEnvironment
 from harness.contract.features import UtteranceFeatures
 from harness.results.cost import Cost, Published
@@ -80,8 +80,8 @@ class ModelResult(Record):
     cost: Cost | None = None
     published: Published | None = None
     features: Features | None = None
-    tasks: dict[Task, dict[str, float]] = {}
-    probes: dict[Task, Probe] = {}
+    tasks: dict[str, dict[str, float]] = {}
+    probes: dict[str, Probe] = {}
     evaluation_cost: EvaluationCost | None = None
     score: float | None = None
     screening: Screening | None = None
@@ -110,7 +110,7 @@ class Settings(Record):
     # Whether the profiled utterances' features are extracted, as `harness run` does.
     extract: bool = True
     latency: bool = False
-    tasks: list[Task] = []
+    tasks: list[str] = []
     seed: int = 1337
     seeds: int = 1
     # Sweep each probe's learning rate over the suite's grid.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from harness.families import Family
+from harness.environments.families import Family
 from harness.results.run import Build
 
 

@@ -7,18 +7,18 @@ from harness.errors import HarnessError, InputError, suggest
 from harness.runtimes.base import Runtime
 from harness.runtimes.current import CurrentRuntime
 from harness.runtimes.venv import VenvRuntime
-from harness.store import Store
+from harness.store.entries import Store
 
 
 def _docker(store: Store, base_image: str | None) -> Runtime:
     # The SDK is slow to import, and a run in a virtualenv should not pay for it.
-    from harness.runtimes.docker import DockerRuntime
+    from harness.runtimes.docker.runtime import DockerRuntime
 
     return DockerRuntime(store, base_image)
 
 
 def _apptainer(store: Store, base_image: str | None) -> Runtime:
-    from harness.runtimes.apptainer import ApptainerRuntime
+    from harness.runtimes.apptainer.runtime import ApptainerRuntime
 
     return ApptainerRuntime(store, base_image)
 

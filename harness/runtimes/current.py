@@ -9,8 +9,8 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from harness.families import Family
-from harness.hashing import value_digest
+from harness.basics.hashing import value_digest
+from harness.environments.families import Family
 from harness.results.run import Build
 from harness.runtimes.base import Launch, Process
 from harness.runtimes.local import start_python

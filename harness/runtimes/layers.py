@@ -10,9 +10,9 @@ from typing import Literal
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from harness.bundled import IMAGES
-from harness.errors import HarnessError, InputError
-from harness.families import (
+from harness.basics.bundled import IMAGES
+from harness.basics.hashing import file_digest, value_digest
+from harness.environments.families import (
     BUILD_LOCK,
     BUILD_VARIABLES,
     FAMILIES,
@@ -20,8 +20,8 @@ from harness.families import (
     SHARED_LOCK,
     Family,
 )
-from harness.hashing import file_digest, value_digest
-from harness.network import is_switched_off
+from harness.errors import HarnessError, InputError
+from harness.fetch.network import is_switched_off
 
 DEFAULT_BASE_IMAGE = f"python:{PYTHON_VERSION}-slim-bookworm"
 

@@ -5,14 +5,14 @@ import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from harness.families import BUILD_LOCK, PYTHON_VERSION, Family
-from harness.hashing import value_digest
+from harness.basics.hashing import value_digest
+from harness.basics.terminal import progress_bar, say
+from harness.environments.families import BUILD_LOCK, PYTHON_VERSION, Family
+from harness.environments.uv import run_uv
 from harness.results.run import Build
 from harness.runtimes.base import Launch, Process
 from harness.runtimes.local import start_python
-from harness.store import Store
-from harness.terminal import progress_bar, say
-from harness.uv import run_uv
+from harness.store.entries import Store
 
 KIND = "virtualenvs"
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from harness.contract.base import Task
+from harness.basics.terminal import say
 from harness.corpora import librimix, librispeech, voicebank, voxceleb
 from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Clip, Crop
@@ -14,12 +14,11 @@ from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
 from harness.suites.recipe import Draw, Draws, FourCorpora, SpeakerDraws
 from harness.suites.splits import TaskData, draw, grouped
-from harness.terminal import say
 
 _SMALLER_RECIPE = "To use it as it is, write a recipe that has `extends: minisuperb` and sets"
 
 
-def task_data(sources: Sources, recipe: FourCorpora, task: Task) -> TaskData:
+def task_data(sources: Sources, recipe: FourCorpora, task: str) -> TaskData:
     match task:
         case "asr":
             return _asr(sources, recipe.asr)
@@ -112,7 +111,7 @@ def _ss(sources: Sources, draws: Draws) -> TaskData:
 
 
 def _subset(
-    ids: Collection[str], draws: Draws | SpeakerDraws, task: Task, split: Split, where: str
+    ids: Collection[str], draws: Draws | SpeakerDraws, task: str, split: Split, where: str
 ) -> list[str]:
     """A draw from a corpus of another size would be another subset, so that is refused."""
     size: Draw = getattr(draws, split)

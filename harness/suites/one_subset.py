@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import chain, cycle, islice, zip_longest
 
 from harness.contract.audio import SAMPLE_RATE
-from harness.contract.base import Task
 from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Clip
 from harness.corpora.decode import utterance_header
@@ -50,7 +49,7 @@ class Pool:
         groups = zip(SPLITS, (train, dev, test), strict=True)
         return cls(sources, recipe, seed, {split: list(chain(*group)) for split, group in groups})
 
-    def task_data(self, task: Task) -> TaskData:
+    def task_data(self, task: str) -> TaskData:
         return {"asr": self._asr, "sid": self._sid, "se": self._se, "ss": self._ss}[task]()
 
     @property

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.contract.base import Input, Task
+from harness.basics.hashing import value_digest
+from harness.contract.base import Input
 from harness.contract.features import Form
 from harness.contract.probes import Example, Training
 from harness.corpora.audio_set import StoredAudio, store_audio
 from harness.corpora.catalogue import Sources
 from harness.corpora.split import SPLITS
-from harness.hashing import value_digest
 from harness.results.run import Settings
-from harness.store import Store
+from harness.store.entries import Store
 from harness.suites import four_corpora
 from harness.suites.one_subset import Pool
 from harness.suites.recipe import Recipe, Suite, chosen_tasks
@@ -39,7 +39,7 @@ class PreparedTask:
 @dataclass(frozen=True)
 class PreparedSuite:
     protocol: str
-    tasks: dict[Task, PreparedTask]
+    tasks: dict[str, PreparedTask]
 
 
 def prepare_suite(
@@ -73,7 +73,7 @@ def ranking_audio(store: Store, suite: Suite, data: Mapping[str, Path], count: i
     return store_audio(store, chosen, "the audio for screening").input
 
 
-def _list(sources: Sources, recipe: Recipe, tasks: list[Task]) -> dict[Task, TaskData]:
+def _list(sources: Sources, recipe: Recipe, tasks: list[str]) -> dict[str, TaskData]:
     if recipe.four_corpora:
         return {task: four_corpora.task_data(sources, recipe.four_corpora, task) for task in tasks}
     assert recipe.one_subset
@@ -82,7 +82,7 @@ def _list(sources: Sources, recipe: Recipe, tasks: list[Task]) -> dict[Task, Tas
 
 
 def _prepare_task(
-    task: Task, data: TaskData, audio: StoredAudio, suite: Suite, settings: Settings
+    task: str, data: TaskData, audio: StoredAudio, suite: Suite, settings: Settings
 ) -> PreparedTask:
     recipe = suite.recipe
     train, dev, test = map(data.examples, SPLITS)
@@ -92,6 +92,8 @@ def _prepare_task(
         [(audio.origins[example.id], example.label) for example in split]
         for split in (train, dev, test)
     ]
+    # Defaults are left out, so that a new setting changes only the ids of recipes that use it.
+    schedule = training.model_dump(exclude_defaults=True) | {"accumulation": training.accumulation}
     return PreparedTask(
         audio=audio.input,
         seconds=audio.seconds,
@@ -101,9 +103,7 @@ def _prepare_task(
         dev=dev,
         test=test,
         training=training,
-        protocol=_protocol(
-            suite, settings, [PROBES_REVISION, task, training.model_dump(), content]
-        ),
+        protocol=_protocol(suite, settings, [PROBES_REVISION, task, schedule, content]),
     )
 
 

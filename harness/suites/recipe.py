@@ -11,12 +11,13 @@ from typing import Annotated, Self
 from pydantic import Field, FiniteFloat, PositiveInt, field_validator, model_validator
 from ruamel.yaml import YAML
 
-from harness.bundled import SUITES
-from harness.contract.base import TASKS, Record, Task
-from harness.contract.probes import Training
+from harness.basics.bundled import SUITES
+from harness.basics.paths import user_path
+from harness.basics.yaml_file import read_yaml
+from harness.contract.base import Record
+from harness.contract.probes import Schedule, Training
 from harness.errors import InputError, suggest
-from harness.paths import user_path
-from harness.yaml_file import read_yaml
+from harness.tasks.benchmark import PAPER_TASKS
 
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 Decibels = Annotated[FiniteFloat, Field(ge=-100, le=100)]
@@ -24,11 +25,7 @@ Count = Annotated[int, Field(gt=0, le=1_000_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-class Schedule(Record):
-    updates: PositiveInt
-    batch_size: PositiveInt
-    accumulation: PositiveInt = 1
-    evaluate_every: PositiveInt
+class TrainingRecipe(Schedule):
     learning_rate: Positive
     sweep: list[Positive] = Field(min_length=1)
 
@@ -38,10 +35,10 @@ class Schedule(Record):
 
 
 class Schedules(Record):
-    asr: Schedule
-    sid: Schedule
-    se: Schedule
-    ss: Schedule
+    asr: TrainingRecipe
+    sid: TrainingRecipe
+    se: TrainingRecipe
+    ss: TrainingRecipe
 
 
 class Draw(Record):
@@ -158,9 +155,9 @@ class Suite:
         return stream.getvalue()
 
 
-def chosen_tasks(tasks: Iterable[Task]) -> list[Task]:
-    wanted = set(tasks) or set(TASKS)
-    return [task for task in TASKS if task in wanted]
+def chosen_tasks(tasks: Iterable[str]) -> list[str]:
+    wanted = set(tasks) or set(PAPER_TASKS)
+    return [task for task in PAPER_TASKS if task in wanted]
 
 
 def bundled_suites() -> dict[str, Path]:

@@ -12,38 +12,14 @@ import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 
-from harness.contract.base import ENVIRONMENT_FILE, FAILURE_FILE, RESULT_FILE, Failure, Job, Record
-from harness.contract.cost import ProfileJob
-from harness.contract.features import ExtractJob
-from harness.contract.probes import ProbeJob
+from harness.contract.base import ENVIRONMENT_FILE, FAILURE_FILE, RESULT_FILE, Failure, Record
+from harness.contract.stages import STAGES
 from harness.errors import DISK_FULL, HarnessError, InputError, explained
 
-_JOBS: dict[str, type[Job]] = {
-    "profile": ProfileJob,
-    "extract": ExtractJob,
-    "probe": ProbeJob,
-    "device": Job,
-}
 # torch raises a plain RuntimeError.
 _NO_MEMORY = "CUDA out of memory|can't allocate memory"
-
-
-def _run_stage(job: Job, folder: Path) -> Record:
-    # Each stage's libraries are slow to import, and not every family has them all.
-    if isinstance(job, ProfileJob):
-        from harness.worker.cost.stage import profile
-
-        return profile(job)
-    if isinstance(job, ExtractJob):
-        from harness.worker.extract.stage import extract
-
-        return extract(job, folder)
-    if isinstance(job, ProbeJob):
-        from harness.worker.probes.stage import probe
-
-        return probe(job, folder)
-    return Record()  # Setting up the device was the whole job.
 
 
 def _run(job_file: Path) -> None:
@@ -53,11 +29,12 @@ def _run(job_file: Path) -> None:
     from harness.worker.memory import MemoryWatch
 
     fields = json.loads(job_file.read_bytes())
-    job = _JOBS[fields["stage"]].model_validate(fields)
+    stage = STAGES[fields["stage"]]
+    job = stage.job.model_validate(fields)
     set_up_device(job)
     memory = MemoryWatch()
     memory.start()
-    result = _run_stage(job, job_file.parent)
+    result: Record = resolve_name(stage.entry_point)(job, job_file.parent)
     environment = read_environment(job.device, time.monotonic() - started, memory.peak_bytes())
     environment.write(job_file.with_name(ENVIRONMENT_FILE))
     result.write(job_file.with_name(RESULT_FILE))

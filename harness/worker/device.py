@@ -2,11 +2,12 @@
 
 import os
 import random
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from harness.contract.base import Job
+from harness.contract.base import Job, Record
 from harness.errors import HarnessError
 
 
@@ -30,6 +31,11 @@ def set_up_device(job: Job) -> None:
         torch.backends.cudnn.allow_tf32 = job.tf32
         torch.backends.cudnn.benchmark = False
         torch.use_deterministic_algorithms(True, warn_only=True)
+
+
+def confirm(job: Job, folder: Path) -> Record:
+    """The stage in which setting up the device is the whole job."""
+    return Record()
 
 
 def _run_test_kernel() -> None:

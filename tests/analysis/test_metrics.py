@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.analysis.effective_rank import effective_ranks
 from harness.analysis.metrics import tally
-from harness.analysis.rank import effective_ranks
 from harness.analysis.sweep import winner_at_edge
 from harness.contract.probes import Output, ProbeResult, Trial
 from harness.errors import HarnessError

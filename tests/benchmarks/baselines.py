@@ -10,7 +10,7 @@ import torch
 from harness.contract.cost import ProfileJob
 from harness.contract.probes import ProbeJob
 from harness.worker.audio import AudioSet
-from harness.worker.products import linear
+from harness.worker.onednn import linear
 
 WARM_UPS, WARM_UP_SAMPLES, PASSES = 10, 160_000, 2
 

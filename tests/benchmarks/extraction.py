@@ -6,10 +6,10 @@ import numpy as np
 import torch
 import transformers
 
-from harness.checkpoints import local_checkpoint
 from harness.contract.features import ExtractJob, frames_file
 from harness.contract.model import ModelSpec
 from harness.corpora.profiling_audio import standard_audio
+from harness.models.checkpoints import local_checkpoint
 from tests.benchmarks.measure import Race, spread
 from tests.support import WAV2VEC2_960H, hub_folder
 from tests.upstreams.checkpoints import save_s3prl

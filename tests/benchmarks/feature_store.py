@@ -8,12 +8,12 @@ from harness.analysis.metrics import tally
 from harness.contract.base import Input
 from harness.contract.features import ExtractJob
 from harness.contract.probes import ProbeJob, ProbeResult
-from harness.model import resolve
+from harness.models.model import resolve
+from harness.models.targets import read_target
 from harness.results.run import Settings
-from harness.store import folder_size
+from harness.store.entries import folder_size
 from harness.suites.prepare import prepare_suite
 from harness.suites.recipe import load_suite
-from harness.targets import read_target
 from tests.support import WAV2VEC2_960H, hub_folder
 
 # SID reads float32 averages in either form.

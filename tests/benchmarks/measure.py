@@ -13,8 +13,8 @@ from threading import Event, Thread
 
 import psutil
 
-from harness.execute import Executor
-from harness.families import Family
+from harness.environments.families import Family
+from harness.jobs.execute import Executor
 from harness.runtimes.venv import VenvRuntime
 from tests.support import ROOT, new_store
 

@@ -4,8 +4,8 @@ from harness.analysis.published import leaderboard
 from harness.contract.audio import Length
 from harness.contract.cost import ProfileJob
 from harness.corpora.profiling import standard_lengths
-from harness.model import resolve
-from harness.targets import bundled_manifests, read_target
+from harness.models.model import resolve
+from harness.models.targets import bundled_manifests, read_target
 from tests.benchmarks.measure import Race, Sample
 
 VENV = ("--runtime", "venv")

@@ -8,7 +8,7 @@ import soundfile
 
 from harness.errors import InputError, UnreachableError
 from harness.results.run import Settings
-from harness.store import Store
+from harness.store.entries import Store
 from harness.suites.prepare import prepare_suite, ranking_audio
 from harness.suites.recipe import load_suite
 from tests.corpora import layouts

@@ -11,7 +11,7 @@ from harness.corpora.mixing import Babble, ColouredNoise
 from harness.corpora.split import SPLITS
 from harness.errors import InputError
 from harness.results.run import Settings
-from harness.store import Store
+from harness.store.entries import Store
 from harness.suites.noise import noise_files
 from harness.suites.one_subset import Pool, held_out
 from harness.suites.prepare import prepare_suite, ranking_audio

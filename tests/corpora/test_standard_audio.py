@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 import soundfile
 
-from harness import hashing
+from harness.basics import hashing
 from harness.corpora.catalogue import ARCHIVES, fetch_corpus
 from harness.corpora.profiling import standard_lengths
 from harness.corpora.profiling_audio import standard_audio
 from harness.corpora.unpack import Archive, unpacked
-from harness.download import Download
 from harness.errors import HarnessError, InputError, UnreachableError
+from harness.fetch.download import Download
 from tests.corpora.layouts import read_audio_set, slice_of, write_audio
 from tests.download_server import serve
 

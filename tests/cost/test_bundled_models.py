@@ -9,10 +9,10 @@ from harness.analysis.published import leaderboard
 from harness.contract.audio import Length
 from harness.contract.cost import ProfileJob, ProfileResult
 from harness.corpora.profiling import standard_lengths
-from harness.execute import Executor
-from harness.model import resolve
+from harness.jobs.execute import Executor
+from harness.models.model import resolve
+from harness.models.targets import bundled_manifests, read_target
 from harness.runtimes.venv import VenvRuntime
-from harness.targets import bundled_manifests, read_target
 from tests.support import new_store
 
 TARGETS = {

@@ -9,11 +9,12 @@ import torch
 
 from harness.analysis.cost import summarise
 from harness.contract.audio import Length
-from harness.contract.base import TASKS, Input
+from harness.contract.base import Input
 from harness.contract.cost import ProfileJob
 from harness.contract.model import Adapter, Checkpoint, ModelSpec
 from harness.corpora.profiling_audio import own_audio
 from harness.errors import InputError
+from harness.tasks.benchmark import PAPER_TASKS
 from harness.worker.cost.stage import profile
 
 # 8,080 samples make 49 frames.
@@ -122,7 +123,7 @@ def test_latency_covers_upstream_and_head_and_changes_no_count(device):
         pytest.skip("no CUDA device")
     cost = run("Framed", latency=True, device=device)
     assert cost.model_copy(update={"latency": None}) == run("Framed")
-    for task in TASKS:
+    for task in PAPER_TASKS:
         weights, states = 4 * (cost.params + cost.head_params[task]), 4 * 3 * 49 * 8
         assert weights + states < cost.latency[task].peak_memory_bytes < weights + 2**27
         assert cost.latency[task].real_time_factor > 0

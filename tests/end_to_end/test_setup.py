@@ -3,7 +3,7 @@
 import hashlib
 import subprocess
 
-from harness.targets import bundled_manifests
+from harness.models.targets import bundled_manifests
 from tests.download_server import serve
 from tests.end_to_end.support import VENV, models_of, write_model
 from tests.support import ROOT

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from harness.devices import choose_gpus
 from harness.errors import InputError
+from harness.jobs.gpus import choose_gpus
 
 
 @pytest.fixture(autouse=True)

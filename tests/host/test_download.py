@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from harness import network
-from harness.cache import prune
-from harness.download import Download, fetch
 from harness.errors import HarnessError, UnreachableError
+from harness.fetch import network
+from harness.fetch.download import Download, fetch
+from harness.store.pruning import prune
 from tests.download_server import serve
 
 CONTENT = random.Random(0).randbytes(1_000_000)

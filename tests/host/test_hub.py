@@ -3,10 +3,10 @@ import shutil
 import pytest
 
 from harness.errors import HarnessError, InputError
-from harness.hub import has_weights, model_files
-from harness.model import resolve
-from harness.store import Store
-from harness.targets import read_target
+from harness.fetch.hub import has_weights, model_files
+from harness.models.model import resolve
+from harness.models.targets import read_target
+from harness.store.entries import Store
 from tests.support import WHISPER_TINY
 
 REPOSITORY, COMMIT = WHISPER_TINY

@@ -7,8 +7,8 @@ import pytest
 
 from harness.contract.cost import ProfileJob
 from harness.errors import InputError
-from harness.model import resolve
-from harness.targets import read_target
+from harness.models.model import resolve
+from harness.models.targets import read_target
 
 FILES = {
     "model.yaml": "name: a\nfamily: torchaudio\nadapter: adapter.py:build\n"

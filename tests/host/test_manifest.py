@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.basics.yaml_file import MAX_BYTES, read_yaml, yaml_text
 from harness.errors import InputError
-from harness.manifest import Manifest
-from harness.model import resolve
-from harness.targets import read_target, with_distinct_names
-from harness.yaml_file import MAX_BYTES, read_yaml, yaml_text
+from harness.models.manifest import Manifest
+from harness.models.model import resolve
+from harness.models.targets import read_target, with_distinct_names
 
 CLEAN = """\
 name: student

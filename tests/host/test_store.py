@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.cache import KINDS, prune
 from harness.errors import HarnessError
-from harness.store import SEAL_FILE, Store
+from harness.store.entries import SEAL_FILE, Store
+from harness.store.pruning import KINDS, prune
 
 KEY = "a" * 64
 

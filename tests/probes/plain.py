@@ -17,9 +17,9 @@ from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence, pad_sequence
 from harness.contract.base import RESULT_FILE
 from harness.contract.features import POOLED_FILE, ExtractResult, frames_file
 from harness.worker.audio import AudioSet
+from harness.worker.heads.modules import framing
 from harness.worker.probes.asr import encode
 from harness.worker.probes.batches import Schedule, Stream, generator, length_sorted_batches
-from harness.worker.probes.heads import framing
 from harness.worker.probes.specaugment import draw_augmentations
 
 

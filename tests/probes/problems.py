@@ -9,7 +9,8 @@ from harness.contract.audio import INDEX_FILE, SAMPLES_FILE, AudioIndex, Utteran
 from harness.contract.base import RESULT_FILE, Input
 from harness.contract.features import POOLED_FILE, ExtractResult, UtteranceFeatures, frames_file
 from harness.contract.probes import Example, ProbeJob, Training
-from harness.worker.probes.featurizer import normalise
+from harness.tasks.benchmark import PAPER_TASKS
+from harness.worker.heads.featurizer import normalise
 from harness.worker.probes.stage import probe
 
 LAYERS, WIDTH = 3, 16
@@ -32,6 +33,8 @@ def store_job(folder, task, train, dev, test, *, form="normalised", stride=320, 
     training = {"updates": 2, "batch_size": 4, "evaluate_every": 1000, "learning_rates": [1e-3]}
     return ProbeJob(
         task=task,
+        kind=PAPER_TASKS[task].kind,
+        metric=PAPER_TASKS[task].metrics("trained")[0],
         features=_store_features(folder / "features", clips, form, stride),
         audio=_store_audio(folder / "audio", clips),
         train=examples[: len(train)],

@@ -6,7 +6,6 @@ from torch.nn.utils import parameters_to_vector
 from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
-from harness.worker import products
 from harness.worker.probes.adam import Adam
 from harness.worker.probes.learner import Setting
 from harness.worker.probes.sequence import SequenceLearner
@@ -92,7 +91,7 @@ def test_float16_features_give_nearly_the_gradient_of_float32_ones(tmp_path):
 
 @pytest.mark.parametrize(("layers", "onednn"), [(1, True), (3, True), (3, False)])
 def test_each_trial_of_a_sid_sweep_trains_as_it_would_alone(tmp_path, monkeypatch, layers, onednn):
-    monkeypatch.setattr(products, "HAS_ONEDNN", onednn and products.HAS_ONEDNN)
+    monkeypatch.setattr(onednn, "HAS_ONEDNN", onednn and onednn.HAS_ONEDNN)
     # Ten utterances in fours end each epoch with a short batch.
     job = make_job(tmp_path, "sid", layers=layers, form="pooled", accumulation=2)
     files = split_pooled_file(job.features.path, tmp_path / "files")

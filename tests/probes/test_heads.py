@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.worker.probes.featurizer import Featurizer, normalise
-from harness.worker.probes.heads import build_head, fit_frames, framing, run_head
+from harness.worker.heads.featurizer import Featurizer, normalise
+from harness.worker.heads.modules import build_head, fit_frames, framing, run_head
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pesq import pesq
 from pystoi import stoi
 
 from harness.errors import InputError
-from harness.worker.probes.heads import framing
+from harness.worker.heads.modules import framing
 from harness.worker.probes.masking import spectra, synthesise
 from harness.worker.probes.signal_metrics import LOWEST_SI_SDR, si_sdr, si_sdr_improvement
 from harness.worker.probes.stage import SEQUENCE_TASKS

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from harness.contract.base import PROGRESS_PREFIX, Progress
 from harness.contract.probes import ProbeResult, Training
+from harness.environments.families import Family
 from harness.errors import HarnessError, InputError
-from harness.families import Family
 from harness.worker.probes import tally
 from harness.worker.probes.metrics import accuracy
 from tests.probes.problems import make_clip, make_job, run_probe, store_job

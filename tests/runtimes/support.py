@@ -4,7 +4,7 @@ import re
 
 import psutil
 
-from harness.families import SHARED_LOCK, Family
+from harness.environments.families import SHARED_LOCK, Family
 from harness.runtimes.base import Launch
 
 # Its lock is the shared one, so it needs no layer of its own.

@@ -11,9 +11,9 @@ from threading import Thread, main_thread
 import pytest
 
 from harness.errors import HarnessError, InputError
-from harness.runtimes.apptainer import ApptainerRuntime
-from harness.runtimes.docker import DockerRuntime
-from harness.store import Store
+from harness.runtimes.apptainer.runtime import ApptainerRuntime
+from harness.runtimes.docker.runtime import DockerRuntime
+from harness.store.entries import Store
 from tests.end_to_end.support import wait_for
 from tests.runtimes.support import TORCHAUDIO, family_with, pin, python, run
 

@@ -49,9 +49,9 @@ def test_an_unknown_runtime_gets_a_suggestion(store):
 
 def test_a_local_run_in_a_virtualenv_imports_neither_docker_nor_submitit():
     code = """
-import sys, harness.slurm
+import sys, harness.jobs.slurm
 from harness.runtimes.choose import choose_runtime
-from harness.store import Store
+from harness.store.entries import Store
 choose_runtime("venv", Store.default())
 print(sorted({"docker", "submitit"} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -13,12 +13,12 @@ from threading import Timer
 
 import pytest
 
-from harness.checkpoints import local_checkpoint
 from harness.contract.audio import Length
 from harness.contract.cost import ProfileJob, ProfileResult
 from harness.contract.model import Adapter, ModelSpec
 from harness.errors import HarnessError
-from harness.execute import Executor
+from harness.jobs.execute import Executor
+from harness.models.checkpoints import local_checkpoint
 from harness.runtimes.base import Exit
 from tests.end_to_end.support import wait_for
 from tests.runtimes.support import TORCHAUDIO, WAIT_FOR_HOST, processes_naming, python, run

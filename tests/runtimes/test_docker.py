@@ -12,8 +12,8 @@ from threading import Event, Thread
 import pytest
 
 from harness.errors import HarnessError
-from harness.runtimes.docker import DockerRuntime
-from harness.supervise import supervise
+from harness.jobs.supervise import supervise
+from harness.runtimes.docker.runtime import DockerRuntime
 from tests.end_to_end.support import wait_for
 from tests.runtimes.support import TORCHAUDIO, WAIT_FOR_HOST, python
 from tests.support import ROOT
@@ -125,7 +125,7 @@ def test_extraction_uses_fewer_cores_under_a_memory_limit(
     code = """
 import os, sys, time
 sys.path.append(sys.argv[1])
-from harness.worker.extract.lanes import count_lanes
+from harness.worker.extract.processes import count_lanes
 os.environ["HARNESS_CORES"] = "4"
 print(count_lanes(160_000))
 while not os.path.exists("limited"): time.sleep(0.01)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.environments.families import FAMILIES, SHARED_LOCK, Family
 from harness.errors import InputError
-from harness.families import FAMILIES, SHARED_LOCK, Family
 from harness.runtimes.layers import INSTALL_SCRIPT, Layer, Recipe
 from tests.runtimes.support import TORCHAUDIO, family_with, pin
 

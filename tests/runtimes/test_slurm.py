@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.errors import HarnessError, InputError
-from harness.slurm import SlurmOptions, map_on_slurm
+from harness.jobs.slurm import SlurmOptions, map_on_slurm
 from tests.end_to_end.support import VENV, models_of, started, wait_for, write_model
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 import transformers
 
-from harness.checkpoint_format import family_of
 from harness.contract.features import ExtractJob, ExtractResult, frames_file
-from harness.families import Family
+from harness.environments.families import Family
+from harness.models.checkpoint_format import family_of
 from harness.worker.upstreams.load import load_upstream
 from tests.upstreams import checkpoints
 from tests.upstreams.models import assert_close, audio_set, file_spec, folder_spec, load, noise

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from harness.basics.yaml_file import read_yaml
 from harness.contract.model import ModelSpec
-from harness.manifest import Manifest
+from harness.models.manifest import Manifest
 from harness.worker.upstreams.load import load_upstream
-from harness.yaml_file import read_yaml
 from tests.support import ROOT, WAV2VEC2_960H, WHISPER_TINY
 from tests.upstreams.models import folder_spec, load, noise
 

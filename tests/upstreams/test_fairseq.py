@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from harness.checkpoint_format import family_of
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
+from harness.models.checkpoint_format import family_of
 from tests.upstreams import checkpoints
 from tests.upstreams.fairseq_files import TINY, write
 from tests.upstreams.models import assert_close, file_spec, load

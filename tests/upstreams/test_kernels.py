@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from harness.worker.extract.kernels import fast_kernels
-from harness.worker.products import linear
+from harness.worker.onednn import linear
 from tests.upstreams.models import assert_close, unsettle
 
 sizes = st.integers(1, 9)

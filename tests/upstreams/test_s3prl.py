@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from harness.checkpoint_format import family_of
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
+from harness.models.checkpoint_format import family_of
 from tests.upstreams.models import assert_close, file_spec, load, noise
 from tests.upstreams.s3prl_files import own_fbank, own_states, write
 

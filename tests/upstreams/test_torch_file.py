@@ -8,8 +8,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.checkpoint_format import family_of
 from harness.errors import InputError
+from harness.models.checkpoint_format import family_of
 from harness.worker.upstreams.conv_layers import literal_conv_layers
 from harness.worker.upstreams.torch_file import read_torch_file
 

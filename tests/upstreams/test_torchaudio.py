@@ -6,9 +6,9 @@ import pytest
 import torch
 import torchaudio
 
-from harness.checkpoint_format import family_of, pipeline_url
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
+from harness.models.checkpoint_format import family_of, pipeline_url
 from harness.worker.upstreams import from_torchaudio
 from tests.upstreams.checkpoints import PRE_NORM, tiny_model, torchaudio_settings
 from tests.upstreams.models import assert_close, file_spec, load, noise, unsettle

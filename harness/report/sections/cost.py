@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from harness.contract.audio import BUCKETS, SAMPLE_RATE
-from harness.contract.base import TASKS
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
 from harness.report.charts.rows import Shares
@@ -12,6 +11,7 @@ from harness.report.run_facts import colour, counted, profiled_audio
 from harness.report.wording import count, decimal, listed, names_by
 from harness.results.cost import Cost
 from harness.results.run import Results
+from harness.tasks.benchmark import PAPER_TASKS
 
 
 def cost_section(results: Results) -> Section:
@@ -95,7 +95,7 @@ def _tasks(name: str, cost: Cost) -> Iterator[Row]:
             "Total with upstream": count(total, exact=cost.exact),
         }
 
-    for task in TASKS:
+    for task in PAPER_TASKS:
         head = f"{task.upper()} head"
         yield row(head, cost.head_params[task], cost.downstream_macs[task], cost.total_macs[task])
     yield row("layer mix", None, cost.mix_macs, None)
@@ -136,7 +136,7 @@ def _utterances(name: str, cost: Cost) -> Iterator[Row]:
             "Samples": count(utterance.samples),
             "Frames": count(utterance.frames),
             "Upstream": count(utterance.upstream_macs, exact=cost.exact),
-            **{task.upper(): count(utterance.downstream_macs[task]) for task in TASKS},
+            **{task.upper(): count(utterance.downstream_macs[task]) for task in PAPER_TASKS},
             "Layer mix": count(utterance.mix_macs),
         }
 

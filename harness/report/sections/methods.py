@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from harness.contract.base import TASKS, Task
 from harness.report import citations
 from harness.report.document import Citation, Methods, Paragraph, Section
 from harness.report.run_facts import (
@@ -15,8 +14,9 @@ from harness.report.run_facts import (
 from harness.report.wording import listed, plural
 from harness.results.quality import COMPARED_MODELS
 from harness.results.run import Results
+from harness.tasks.benchmark import PAPER_TASKS
 
-TASK_NAMES: dict[Task, str] = {
+TASK_NAMES: dict[str, str] = {
     "asr": "speech recognition",
     "sid": "speaker identification",
     "se": "speech enhancement",
@@ -76,7 +76,9 @@ def _quality(results: Results) -> Iterator[str]:
     ranking = results.ranking
     if ranking is None:
         return
-    tasks = [TASK_NAMES[t] for t in TASKS if any(t in model.probes for model in results.models)]
+    tasks = [
+        TASK_NAMES[t] for t in PAPER_TASKS if any(t in model.probes for model in results.models)
+    ]
     seeds = sorted({len({trial.seed for trial in p.trials}) for _, _, p in probed(results)})
     yield (
         f" Probes for {listed(tasks)} were trained on a learned weighted sum of each frozen "

@@ -5,7 +5,6 @@ from statistics import fmean
 
 from harness.analysis.evaluation_cost import FORMULA
 from harness.analysis.sweep import winner_at_edge
-from harness.contract.base import TASKS, Task
 from harness.contract.probes import Trial
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
@@ -16,6 +15,7 @@ from harness.report.run_facts import colour, counted, label, probed
 from harness.report.wording import count, decimal, listed, names_by, rate
 from harness.results.quality import Probe
 from harness.results.run import Results
+from harness.tasks.benchmark import PAPER_TASKS
 
 
 def probes_section(results: Results) -> Section:
@@ -23,7 +23,7 @@ def probes_section(results: Results) -> Section:
 
 
 def _blocks(results: Results) -> Iterator[Block]:
-    tasks = [task for task in TASKS if any(task in model.probes for model in results.models)]
+    tasks = [task for task in PAPER_TASKS if any(task in model.probes for model in results.models)]
     if not tasks:
         return
     yield Table("recipes", "Utterances and training for each task.", _recipes(results))
@@ -85,7 +85,7 @@ def _problems(results: Results) -> Iterator[Row]:
         }
 
 
-def _weights(results: Results, task: Task) -> Profiles:
+def _weights(results: Results, task: str) -> Profiles:
     rows = []
     for model in (model for model in results.models if task in model.probes):
         seeds = [trial.layer_weights for trial in _chosen(model.probes[task])]
@@ -95,7 +95,7 @@ def _weights(results: Results, task: Task) -> Profiles:
     return Profiles(f"{task.upper()} layer weights", rows)
 
 
-def _curves(results: Results, task: Task) -> Plot:
+def _curves(results: Results, task: str) -> Plot:
     series = []
     for model in (model for model in results.models if task in model.probes):
         seeds = zip(*(trial.curve for trial in _chosen(model.probes[task])), strict=True)

@@ -7,10 +7,10 @@ from weakref import WeakSet
 import torch
 from torch import Tensor, UntypedStorage
 
-from harness.worker.cost.blanks import Blanks
 from harness.worker.cost.free_operators import SHAPE_ONLY
 from harness.worker.cost.operator_formulas import Arguments
 from harness.worker.cost.operators import Operator, tensors_in
+from harness.worker.cost.shape_only import Blanks
 
 
 class ValuesNeededError(Exception):

@@ -6,19 +6,19 @@ from unittest.mock import patch
 import torch
 from torch import Tensor, nn
 
-from harness.contract.base import TASKS, Task
+from harness.tasks.benchmark import PAPER_TASKS
 from harness.worker.cost.arithmetic import StandInArithmetic
 from harness.worker.cost.counter import Count, counting
-from harness.worker.probes.featurizer import Featurizer, normalise
-from harness.worker.probes.heads import build_head, run_head
+from harness.worker.heads.featurizer import Featurizer, normalise
+from harness.worker.heads.modules import build_head, run_head
 from harness.worker.upstreams.shape import Shape
 
 
 @dataclass(frozen=True)
 class DownstreamCost:
     mix: int
-    mini: dict[Task, int]
-    full: dict[Task, int]
+    mini: dict[str, int]
+    full: dict[str, int]
 
 
 class Downstream(nn.Module):
@@ -34,8 +34,10 @@ class Downstream(nn.Module):
             self.full = self._heads(full=True)
         self.eval()
 
-    def head_params(self) -> dict[Task, int]:
-        return {task: sum(each.numel() for each in self.mini[task].parameters()) for task in TASKS}
+    def head_params(self) -> dict[str, int]:
+        return {
+            task: sum(each.numel() for each in self.mini[task].parameters()) for task in PAPER_TASKS
+        }
 
     def count(self, frames_and_samples: list[tuple[int, int]]) -> list[DownstreamCost]:
         arithmetic = StandInArithmetic()
@@ -49,21 +51,23 @@ class Downstream(nn.Module):
                 costs.append(
                     DownstreamCost(
                         mix=_within(count, "featurizer"),
-                        mini={task: _within(count, f"mini.{task}") for task in TASKS},
-                        full={task: _within(count, f"full.{task}") for task in TASKS},
+                        mini={task: _within(count, f"mini.{task}") for task in PAPER_TASKS},
+                        full={task: _within(count, f"full.{task}") for task in PAPER_TASKS},
                     )
                 )
         return costs
 
     def forward(self, states: Tensor, samples: int) -> None:
         features = self.featurizer(normalise(states))
-        for task in TASKS:
+        for task in PAPER_TASKS:
             for heads in (self.mini, self.full):
                 run_head(task, heads[task], features, samples=samples, stride=self._shape.stride)
 
     def _heads(self, *, full: bool) -> nn.ModuleDict:
         width, stride = self._shape.width, self._shape.stride
-        return nn.ModuleDict({t: build_head(t, width, stride=stride, full=full) for t in TASKS})
+        return nn.ModuleDict(
+            {t: build_head(t, width, stride=stride, full=full) for t in PAPER_TASKS}
+        )
 
 
 def _within(count: Count, part: str) -> int:

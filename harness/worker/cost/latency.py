@@ -8,18 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from harness.contract.audio import SAMPLE_RATE, Length
-from harness.contract.base import TASKS, Device, Task
+from harness.contract.base import Device
 from harness.contract.cost import Latency
+from harness.tasks.benchmark import PAPER_TASKS
 from harness.worker.cost.parameters import weight_bytes
-from harness.worker.probes.featurizer import Featurizer, normalise
-from harness.worker.probes.heads import build_head, run_head
+from harness.worker.heads.featurizer import Featurizer, normalise
+from harness.worker.heads.modules import build_head, run_head
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.shape import Shape
 from harness.worker.upstreams.upstream import Upstream
 
 
 class _Probe(nn.Module):
-    def __init__(self, task: Task, shape: Shape) -> None:
+    def __init__(self, task: str, shape: Shape) -> None:
         super().__init__()
         self._task = task
         self._stride = shape.stride
@@ -37,16 +38,16 @@ def measure_latency(
     lengths: Sequence[Length],
     waveform: Callable[[Length], Tensor],
     device: Device,
-) -> dict[Task, Latency]:
+) -> dict[str, Latency]:
     upstream.to(device)
-    probes = {task: _Probe(task, shape).to(device).eval() for task in TASKS}
+    probes = {task: _Probe(task, shape).to(device).eval() for task in PAPER_TASKS}
     with torch.inference_mode():
         longest = waveform(max(lengths, key=lambda each: each.samples)).to(device)
         # These passes are also the warm-up.
         peaks = {
             task: _peak_bytes(upstream, probe, longest, device) for task, probe in probes.items()
         }
-        seconds = dict.fromkeys(TASKS, 0.0)
+        seconds = dict.fromkeys(PAPER_TASKS, 0.0)
         for done, length in enumerate(lengths, start=1):
             audio = waveform(length).to(device)
             started = _now(device)
@@ -60,7 +61,7 @@ def measure_latency(
     audio_seconds = sum(each.samples for each in lengths) / SAMPLE_RATE
     return {
         task: Latency(real_time_factor=seconds[task] / audio_seconds, peak_memory_bytes=peaks[task])
-        for task in TASKS
+        for task in PAPER_TASKS
     }
 
 

@@ -4,6 +4,7 @@ import gc
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -24,7 +25,7 @@ from harness.worker.upstreams.shape import Shape
 from harness.worker.upstreams.upstream import Upstream
 
 
-def profile(job: ProfileJob) -> ProfileResult:
+def profile(job: ProfileJob, folder: Path | None = None) -> ProfileResult:
     """Counts on the CPU whatever the job's device, since no count depends on the device."""
     result = _count_by_shapes(job) or _count(job, _reload(job.model), _audio(job), Arithmetic())
     if not job.latency:
@@ -91,6 +92,7 @@ def _count(
         width=shape.width,
         stride=shape.stride,
         normalize=upstream.normalize,
+        loading=upstream.loading,
         method="shapes" if isinstance(arithmetic, StandInArithmetic) else "values",
         unknown_operators=sorted(
             {name for each in passes for name in each.count.unknown_operators}

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from harness.worker.products import HAS_ONEDNN, linear
+from harness.worker.onednn import HAS_ONEDNN, linear
 
 # Overlapping windows are copied out in blocks of this size, to stay in the processor's cache.
 _WINDOW_VALUES = 2**21

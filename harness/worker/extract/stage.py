@@ -11,7 +11,7 @@ from harness.errors import InputError
 from harness.worker.audio import AudioSet
 from harness.worker.extract.folder import FeatureFolder
 from harness.worker.extract.kernels import fast_kernels
-from harness.worker.extract.lanes import count_lanes, run_in_lanes
+from harness.worker.extract.processes import count_lanes, run_in_lanes
 from harness.worker.extract.states import Extractor
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.load import load_upstream
@@ -29,7 +29,8 @@ def extract(job: ExtractJob, folder: Path) -> ExtractResult:
             "Give it a `checkpoint`, or declare it a control with `random_weights: true`.",
         )
     is_adapter = job.model.adapter is not None
-    with fast_kernels(upstream, keep_layout=is_adapter) if job.device == "cpu" else nullcontext():
+    tuned = job.device == "cpu" and job.tuned_kernels
+    with fast_kernels(upstream, keep_layout=is_adapter) if tuned else nullcontext():
         extractor = Extractor(upstream, job)
         if is_adapter:
             extractor.require_no_memory()
@@ -38,6 +39,7 @@ def extract(job: ExtractJob, folder: Path) -> ExtractResult:
         form=job.form,
         **extractor.shape._asdict(),
         normalize=upstream.normalize,
+        loading=upstream.loading,
         utterances=utterances,
         sha256=hashlib.sha256("".join(each.sha256 for each in utterances).encode()).hexdigest(),
     )

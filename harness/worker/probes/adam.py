@@ -5,8 +5,6 @@ import math
 import torch
 from torch import Tensor
 
-from harness.contract.base import Task
-
 _BETAS = (0.9, 0.999)
 _GRADIENT_NORM = 1.0
 
@@ -14,7 +12,7 @@ _GRADIENT_NORM = 1.0
 class Adam:
     """Calls torch's fused kernel directly: its optimiser classes take seconds to import."""
 
-    def __init__(self, parameters: list[Tensor], learning_rate: float, task: Task) -> None:
+    def __init__(self, parameters: list[Tensor], learning_rate: float, task: str) -> None:
         self._parameters = [each.detach() for each in parameters]
         self._means = [torch.zeros_like(each) for each in parameters]
         self._squares = [torch.zeros_like(each) for each in parameters]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from harness.contract.probes import Example, Output, ProbeJob
 from harness.errors import InputError
-from harness.worker.probes.heads import Framing, fit_frames, framing
+from harness.worker.heads.modules import Framing, fit_frames, framing
 from harness.worker.probes.sequence_task import SequenceTask, Transform
 from harness.worker.probes.signal_metrics import (
     PESQ,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from harness.contract.base import Task
 from harness.contract.probes import Output
 from harness.errors import InputError
 
@@ -52,7 +51,7 @@ def _mean_of(name: str) -> DevMetric:
     return DevMetric(name, measure)
 
 
-DEV_METRICS: dict[Task, DevMetric] = {
+DEV_METRICS: dict[str, DevMetric] = {
     "asr": DevMetric("wer", word_error_rate, lower_is_better=True),
     "sid": DevMetric("accuracy", accuracy),
     "se": _mean_of("pesq"),

@@ -10,9 +10,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from harness.contract.probes import Example, Output
 from harness.worker.device import usable_cores
+from harness.worker.heads.featurizer import Featurizer
+from harness.worker.heads.modules import Dropout, build_head
 from harness.worker.probes.batches import Schedule, Stream, generator
-from harness.worker.probes.featurizer import Featurizer
-from harness.worker.probes.heads import Dropout, build_head
 from harness.worker.probes.learner import Advance, Gradient, Setting, seeded
 from harness.worker.probes.sequence_task import SequenceTask, Transform
 from harness.worker.probes.threads import parallel_map, thread_pool

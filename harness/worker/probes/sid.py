@@ -15,12 +15,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from harness.contract.probes import Example, Output, ProbeJob
+from harness.worker.heads.featurizer import normalise
+from harness.worker.heads.modules import SidHead
+from harness.worker.onednn import linear
 from harness.worker.probes.batches import Schedule
-from harness.worker.probes.featurizer import normalise
-from harness.worker.probes.heads import SidHead
 from harness.worker.probes.learner import Advance, Gradient, Setting, seeded
 from harness.worker.probes.stored import Stored
-from harness.worker.products import linear
 
 _EVALUATION_BATCH = 256
 

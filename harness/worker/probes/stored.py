@@ -8,13 +8,13 @@ from torch import Tensor
 
 from harness.contract.base import RESULT_FILE
 from harness.contract.features import POOLED_FILE, ExtractResult, frames_file
-from harness.contract.probes import Example, ProbeJob
+from harness.contract.probes import Example, TaskJob
 from harness.worker.audio import AudioSet
-from harness.worker.probes.featurizer import normalise
+from harness.worker.heads.featurizer import normalise
 
 
 class Stored:
-    def __init__(self, job: ProbeJob) -> None:
+    def __init__(self, job: TaskJob) -> None:
         self._folder = job.features.path
         self._extracted = ExtractResult.read(self._folder / RESULT_FILE)
         self._audio = AudioSet(job.audio.path)

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeAlias
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from harness.contract.model import Loading
 from harness.errors import InputError
 
 # An nn.Module of a class that has no type information.
@@ -32,6 +33,7 @@ class Upstream(nn.Module):
         self.model = model
         self.normalize = normalize
         self.has_weights = has_weights
+        self.loading = Loading()
         self._read_states = read_states
         self.eval()
 

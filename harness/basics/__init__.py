@@ -1,0 +1,1 @@
+"""Paths, hashes, the terminal, bundled files and YAML: what every layer needs."""

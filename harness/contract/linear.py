@@ -1,0 +1,41 @@
+"""The job that fits and tests a linear probe on every state, for one task."""
+
+from typing import Literal
+
+from harness.contract.base import Record
+from harness.contract.probes import Example, Output, TaskJob
+
+
+class Fold(Record):
+    """Positions in the job's examples. Nothing in `test` may shape the fold's probe or choices."""
+
+    train: list[int]
+    dev: list[int]
+    test: list[int]
+
+
+class LinearJob(TaskJob):
+    stage: Literal["linear"] = "linear"
+    examples: list[Example]
+    # One for a fixed split. No example is tested in two.
+    folds: list[Fold]
+
+
+class StateResult(Record):
+    # For each fold: the loss on dev by which it chooses a state, and the penalty that it chose.
+    dev_loss: list[float]
+    penalty: list[float]
+    # Each tested example's share of the job's metric's numerator, in the order of `outputs`.
+    shares: list[float]
+
+
+class LinearResult(Record):
+    states: list[StateResult]
+    # For each fold, the first state with the least loss on dev.
+    chosen: list[int]
+    # Fold by fold, each from its fold's chosen state.
+    outputs: list[Output]
+    # As a state's `shares`, for the same probe given no features.
+    featureless: list[float]
+    # How often features were repeated so that a transcript fits its frames.
+    frame_repeats: int = 1

@@ -1,0 +1,1 @@
+"""The pinned sets of packages that jobs run in."""

@@ -1,0 +1,1 @@
+"""Everything that uses the network: downloads and the Hugging Face Hub."""

@@ -1,0 +1,1 @@
+"""One job from its key to its entry in the store, here or on a cluster."""

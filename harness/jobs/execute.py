@@ -1,0 +1,140 @@
+"""Runs jobs through a runtime, each at most once per content key."""
+
+import json
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+from uuid import uuid4
+
+from harness.basics.hashing import value_digest
+from harness.basics.terminal import say
+from harness.contract.base import (
+    ENVIRONMENT_FILE,
+    FAILURE_FILE,
+    JOB_FILE,
+    LOG_FILE,
+    RESULT_FILE,
+    Device,
+    Job,
+    Record,
+)
+from harness.contract.environment import WorkerEnvironment
+from harness.environments.families import Family
+from harness.jobs.supervise import supervise
+from harness.jobs.worker_source import stage_digest, worker_files
+from harness.results.run import Environment, JobRecord
+from harness.runtimes.base import Launch, Runtime
+from harness.store.entries import PARTIAL_SUFFIX, Store
+
+R = TypeVar("R", bound=Record)
+
+_WORKER_VARIABLES = {
+    "PYTHONNOUSERSITE": "1",
+    "PYTHONSAFEPATH": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONUTF8": "1",
+    "PYTHONHASHSEED": "0",
+    # torch asks for a user name, and a container has none for the caller's id.
+    "USER": "worker",
+    "HF_HUB_OFFLINE": "1",
+    # The profiler needs no kernels; otherwise DeepSpeed looks for nvcc when it is imported.
+    "DS_ACCELERATOR": "cpu",
+    # cuBLAS is deterministic only with a fixed workspace.
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
+    # Keep freed memory: returning it to the system after each layer costs page faults.
+    "MALLOC_MMAP_THRESHOLD_": str(2**30),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
+
+
+def new_run_id() -> str:
+    return uuid4().hex
+
+
+@dataclass(frozen=True)
+class Finished:
+    folder: Path
+    record: JobRecord
+
+    def result(self, kind: type[R]) -> R:
+        return kind.read(self.folder / RESULT_FILE)
+
+
+@dataclass(frozen=True)
+class Executor:
+    store: Store
+    runtime: Runtime
+    gpu: str | None = None
+    # How many cores a job may use; None for all.
+    cores: int | None = None
+    force: bool = False
+    stall_seconds: float = math.inf
+    cancelled: Event = field(default_factory=Event)
+    # With `force`, a run still reuses its own work: shared jobs, and a requeued task's progress.
+    run_id: str = field(default_factory=new_run_id)
+
+    @property
+    def device(self) -> Device:
+        return "cpu" if self.gpu is None else "cuda"
+
+    @property
+    def made_by(self) -> str | None:
+        """Whose stored work counts; None for anyone's."""
+        return self.run_id if self.force else None
+
+    def key(self, job: Job, family: Family) -> str:
+        """The result will lie at `store.path(job.stage, key)`."""
+        content, _ = _content_and_paths(job)
+        return value_digest([content, self.runtime.environment_id(family), stage_digest(job.stage)])
+
+    def forced(self) -> "Executor":
+        return replace(self, force=True)
+
+    def partial_folder(self, job: Job, family: Family) -> Path:
+        """Where an unfinished job's log lies."""
+        return self.store.path(job.stage, self.key(job, family) + PARTIAL_SUFFIX)
+
+    def is_done(self, job: Job, family: Family) -> bool:
+        return self.store.has(job.stage, self.key(job, family), made_by=self.made_by)
+
+    def run(self, job: Job, family: Family, *, model: str, label: str) -> Finished:
+        key = self.key(job, family)
+        title = f"{model}: {label}"
+        entry = self.store.ensure(
+            job.stage,
+            key,
+            lambda folder: self._work(job, family, folder, title),
+            made_by=self.made_by,
+        )
+        environment = Environment.read(entry.path / ENVIRONMENT_FILE)
+        say(f"{title} {'is stored' if entry.reused else f'took {environment.seconds:.1f} s'}")
+        record = JobRecord(label=label, key=key, reused=entry.reused, environment=environment)
+        return Finished(entry.path, record)
+
+    def _work(self, job: Job, family: Family, folder: Path, title: str) -> None:
+        build = self.runtime.build(family)
+        code = self.store.snapshot(worker_files())
+        for stale in (FAILURE_FILE, RESULT_FILE):
+            (folder / stale).unlink(missing_ok=True)
+        job.write(folder / JOB_FILE)
+        cores = {"HARNESS_CORES": str(self.cores)} if self.cores else {}
+        launch = Launch(
+            arguments=["-m", "harness.worker", "--lifeline", str(folder / JOB_FILE)],
+            variables={**_WORKER_VARIABLES, **cores, "PYTHONPATH": str(code.path)},
+            inputs=sorted({code.path, *_content_and_paths(job)[1]}),
+            folder=folder,
+            gpu=self.gpu if job.device == "cuda" else None,
+        )
+        with self.runtime.start(family, launch) as process:
+            supervise(process, folder / LOG_FILE, title, self.stall_seconds, self.cancelled)
+        inside = WorkerEnvironment.read(folder / ENVIRONMENT_FILE)
+        Environment(**dict(inside), **dict(build)).write(folder / ENVIRONMENT_FILE)
+
+
+def _content_and_paths(job: Job) -> tuple[str, list[Path]]:
+    """The job as JSON with every path left out, and those paths."""
+    paths: list[Path] = []
+    return json.dumps(job.model_dump(), sort_keys=True, default=paths.append), paths

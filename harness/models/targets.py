@@ -1,0 +1,126 @@
+"""Turns what was typed on the command line into a manifest."""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.basics.bundled import MANIFESTS
+from harness.basics.paths import user_path
+from harness.basics.yaml_file import YamlFile
+from harness.errors import InputError, suggest
+from harness.fetch.network import without_secrets
+from harness.models.manifest import Manifest, RemoteCheckpoint
+
+_MANIFEST_SUFFIXES = (".yaml", ".yml")
+_FILE_SUFFIXES = (*_MANIFEST_SUFFIXES, ".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".py")
+_PIPELINE_PREFIX = "torchaudio:"
+
+
+@dataclass(frozen=True)
+class Target:
+    manifest: Manifest
+    # What the manifest's paths are relative to.
+    folder: Path
+    # The manifest's file; None if the target is a checkpoint that was named directly.
+    file: YamlFile | None = None
+
+    @property
+    def direct_path(self) -> Path | None:
+        """The checkpoint, if it was named on the command line."""
+        checkpoint = self.manifest.checkpoint
+        return Path(checkpoint) if self.file is None and isinstance(checkpoint, str) else None
+
+    def where(self, key: str) -> str:
+        return self.file.where(key) if self.file else self.manifest.name
+
+    def with_fields(self, **fields: object) -> "Target":
+        return replace(self, manifest=self.manifest.model_copy(update=fields))
+
+
+def bundled_manifests() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(MANIFESTS.glob("*.yaml"))}
+
+
+def read_target(typed: str) -> Target:
+    path, bundled = user_path(typed), bundled_manifests()
+    # A folder that merely shares a bundled model's name does not hide that model.
+    if typed.lower() in bundled and not (path / "config.json").is_file():
+        return read_manifest(bundled[typed.lower()])
+    if path.exists():
+        is_manifest = path.is_file() and path.suffix.lower() in _MANIFEST_SUFFIXES
+        return read_manifest(path) if is_manifest else _checkpoint_target(path)
+    if "://" in typed:
+        raise InputError(
+            f"{without_secrets(typed)} is an address, not a target.",
+            "Name it under `checkpoint:` in a manifest, or give a Hub model as owner/name.",
+        )
+    if typed.lower().startswith(_PIPELINE_PREFIX):
+        return _pipeline_target(typed[len(_PIPELINE_PREFIX) :].upper())
+    if path.suffix.lower() not in _FILE_SUFFIXES:
+        hub_id = re.fullmatch(r"(\w[\w-]*/[\w.-]+)(?:@([\w.-]+))?", typed)
+        if hub_id and not path.parent.is_dir():
+            source = RemoteCheckpoint(hub=hub_id[1], revision=hub_id[2])
+            return Target(Manifest(name=typed, family="transformers", checkpoint=source), Path())
+        if len(path.parts) <= 1:
+            raise InputError(f"Unknown model '{typed}'.", suggest(typed, bundled))
+    raise missing_file(path)
+
+
+def read_manifest(path: Path) -> Target:
+    file = YamlFile(path)
+    return Target(file.read(Manifest), path.absolute().parent, file)
+
+
+def missing_file(path: Path, where: str | None = None) -> InputError:
+    beside = [each.name for each in path.parent.glob(f"*{path.suffix}")]
+    return InputError(
+        f"{f'{where}: ' if where else ''}{path} does not exist.",
+        suggest(path.name, beside) if 0 < len(beside) <= 20 else "Check the path.",
+    )
+
+
+def with_distinct_names(targets: list[Target]) -> list[Target]:
+    """Checkpoints of one name, as in */checkpoint_best.pt, are told apart by their folders."""
+    namesakes: dict[str, list[Path]] = defaultdict(list)
+    for target in targets:
+        if path := target.direct_path:
+            namesakes[target.manifest.name].append(path)
+    distinct = []
+    for target in targets:
+        name, path = target.manifest.name, target.direct_path
+        if path and len(set(namesakes[name])) > 1:
+            folders = path.relative_to(os.path.commonpath(namesakes[name])).parent
+            target = target.with_fields(name=(folders / name).as_posix()[-200:])
+        distinct.append(target)
+    first_use: dict[str, Target] = {}
+    for target in distinct:
+        first = first_use.setdefault(target.manifest.name.casefold(), target)
+        if first is not target:
+            raise InputError(
+                f"{target.where('name')}: the name '{target.manifest.name}' is already used "
+                f"by {first.where('name')}.",
+                "Give each model its own name, and list it once.",
+            )
+    return distinct
+
+
+def _checkpoint_target(path: Path) -> Target:
+    from harness.models.checkpoint_format import family_of
+
+    path = Path(os.path.normpath(path.absolute()))
+    name, family = (path.stem, family_of(path)) if path.is_file() else (path.name, "transformers")
+    return Target(Manifest(name=name[:200], family=family, checkpoint=str(path)), path.parent)
+
+
+def _pipeline_target(pipeline: str) -> Target:
+    from harness.models.checkpoint_format import pipeline_url
+
+    manifest = Manifest(
+        name=pipeline,
+        family="torchaudio",
+        architecture={"pipeline": pipeline},
+        checkpoint=RemoteCheckpoint(url=pipeline_url(pipeline)),
+    )
+    return Target(manifest, Path())

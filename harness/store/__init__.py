@@ -1,0 +1,1 @@
+"""The store of finished work, and its pruning."""

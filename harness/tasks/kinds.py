@@ -1,0 +1,99 @@
+"""The kinds of task, and how each is learned. A new kind is one row, and its worker's file."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.contract.probes import Output
+from harness.tasks.measures import without_text
+from harness.tasks.metrics import METRICS
+
+# "trained": a network on a learned mix of the states. "linear": a linear map on each state.
+Probing = Literal["trained", "linear"]
+
+
+@dataclass(frozen=True)
+class Learner:
+    # What the probing's stage calls, as module:name.
+    entry_point: str
+    # The deciding one first.
+    metrics: tuple[str, ...]
+    # How many of those, from the first, go into a score.
+    scored: int = 1
+
+
+@dataclass(frozen=True)
+class Kind:
+    learners: Mapping[Probing, Learner]
+    # Given a probe's outputs, those of the best answer that takes no listening.
+    unheard: Callable[[Sequence[Output]], list[Output]]
+    # Whether its learners read only each utterance's time average.
+    pooled: bool = False
+
+
+def _commonest_label(outputs: Sequence[Output]) -> list[Output]:
+    ((label, _),) = Counter(output.reference for output in outputs).most_common(1)
+    return [Output(id=each.id, reference=each.reference, hypothesis=label) for each in outputs]
+
+
+def _no_words(outputs: Sequence[Output]) -> list[Output]:
+    def all_missed(output: Output) -> Output:
+        counts = {unit: output.values[f"{unit}s"] for unit in ("word", "character")}
+        values = {f"{u}{suffix}": n for u, n in counts.items() for suffix in ("s", "_errors")}
+        return Output(id=output.id, values=values)
+
+    return [all_missed(without_text(output)) for output in outputs]
+
+
+def _the_input(outputs: Sequence[Output]) -> list[Output]:
+    def unprocessed(output: Output) -> Output:
+        values = output.values
+        kept = {name: values.get(METRICS[name].of_input or "", 0) for name in values}
+        return Output(id=output.id, values=kept)
+
+    return list(map(unprocessed, outputs))
+
+
+_TRAINED, _LINEAR = "harness.worker.probes", "harness.worker.linear"
+
+KINDS = {
+    "recognition": Kind(
+        {
+            "trained": Learner(f"{_TRAINED}.recognition:learners", ("wer", "cer")),
+            "linear": Learner(f"{_LINEAR}.recognition:probe", ("bits_per_char", "cer", "wer")),
+        },
+        _no_words,
+    ),
+    "classification": Kind(
+        {
+            "trained": Learner(
+                f"{_TRAINED}.classification:learners", ("balanced_accuracy", "accuracy")
+            ),
+            "linear": Learner(
+                f"{_LINEAR}.classification:probe",
+                ("balanced_accuracy", "accuracy", "bits_per_label"),
+            ),
+        },
+        _commonest_label,
+        pooled=True,
+    ),
+    "enhancement": Kind(
+        {
+            "trained": Learner(
+                f"{_TRAINED}.enhancement:learners",
+                ("pesq", "stoi", "input_pesq", "input_stoi"),
+                scored=2,
+            ),
+            "linear": Learner(f"{_LINEAR}.enhancement:probe", ("si_sdri",)),
+        },
+        _the_input,
+    ),
+    "separation": Kind(
+        {
+            "trained": Learner(f"{_TRAINED}.separation:learners", ("si_sdri",)),
+            "linear": Learner(f"{_LINEAR}.separation:probe", ("si_sdri",)),
+        },
+        _the_input,
+    ),
+}

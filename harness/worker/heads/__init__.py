@@ -1,0 +1,1 @@
+"""The trained probes' networks, which the profiler counts too."""

@@ -1,0 +1,1 @@
+"""Linear probes on every state: no seed, no learning rate."""

@@ -1,0 +1,47 @@
+# All four tasks from one LibriSpeech subset, for a laptop. Not the paper's protocol: its figures
+# compare only with each other. See docs/data.md.
+name: quick
+seed: 1337
+
+one_subset:
+  # ASR, SE and SS keep these groups apart; SID has every speaker in every split.
+  speakers: {train: 28, dev: 4, test: 8}
+  seconds_per_speaker: 60
+  shortest_seconds: 2
+  sid_held_out: 0.4
+  # Longer speech is cut to this for SE and SS. Many short mixtures teach separation, where a few
+  # long ones are only memorised.
+  mixture_seconds: 2
+  noisy_utterances: {train: 300, dev: 39, test: 99}
+  snr_db: [0, 5, 10]
+  mixtures: {train: 800, dev: 50, test: 120}
+  source_level_db: [-33, -25]
+
+# Chosen on dev: see docs/probes.md.
+training:
+  asr:
+    # CTC emits nothing for the first 400 to 1,200 updates, and for longer at a higher rate.
+    updates: 1500
+    batch_size: 4
+    evaluate_every: 300
+    learning_rate: 5.0e-4
+    sweep: [2.5e-4, 5.0e-4, 1.0e-3]
+  sid:
+    updates: 4000
+    batch_size: 32
+    evaluate_every: 100
+    # Ten times this is unstable for weaker features, and so for the score's zero point.
+    learning_rate: 1.0e-3
+    sweep: [1.0e-4, 1.0e-3, 1.0e-2, 1.0e-1]
+  se:
+    updates: 400
+    batch_size: 4
+    evaluate_every: 100
+    learning_rate: 5.0e-4
+    sweep: [2.5e-4, 5.0e-4, 1.0e-3]
+  ss:
+    updates: 1000
+    batch_size: 4
+    evaluate_every: 200
+    learning_rate: 5.0e-4
+    sweep: [2.5e-4, 5.0e-4, 1.0e-3]
