@@ -9,7 +9,11 @@ from harness.contract.stages import STAGES
 from harness.corpora.mixing import ColouredNoise, LevelMixture, NoisySpeech, RecordedNoise
 from harness.jobs.worker_source import stage_files
 from harness.report.source_digest import report_edition
+from harness.results.run import Settings
+from harness.suites.prepare import prepare_suite
+from harness.suites.recipe import load_suite
 from harness.tasks.kinds import KINDS
+from tests.support import ROOT
 
 LEARNERS_STAGE = {"trained": "probe", "linear": "linear"}
 
@@ -53,3 +57,10 @@ def test_mixtures_render_as_they_did_when_protocol_ids_were_first_given(data):
         [0.0404453, -0.000895588, -0.0792493],
     ]
     np.testing.assert_allclose(found, pinned, rtol=1e-4)
+
+
+def test_a_released_recipe_keeps_its_protocol_id(store, data):
+    suite = load_suite(str(ROOT / "tests" / "end_to_end" / "stored" / "schema-1-quick.yaml"))
+    corpora = {"librispeech": data / "librispeech-slice", "noise": data / "noise"}
+    prepared = prepare_suite(store, suite, corpora, Settings(suite="quick"))
+    assert prepared.protocol == "quick-2a240109b064"

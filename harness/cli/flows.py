@@ -68,7 +68,9 @@ def screen(
         audio = None
         if rank_utterances:
             recipe = load_suite(request.settings.suite)
-            audio = ranking_audio(resources.store, recipe, request.data, rank_utterances)
+            audio = ranking_audio(
+                resources.store, recipe, request.data, plan.settings, rank_utterances
+            )
         outcomes = Screen(plan, dispatcher, limits).run(models, audio, anchors)
         delivery.deliver(outcomes, plan, request, dispatcher.executor, anchors)
     return exit_status(outcomes)

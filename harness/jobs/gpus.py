@@ -4,8 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
+from harness.contract.base import Job
+from harness.environments.families import Family
 from harness.errors import InputError
+from harness.jobs.execute import Executor, new_run_id
 
 
 def installed_gpus() -> list[dict[str, str]]:
@@ -50,3 +54,12 @@ def choose_gpus(device: str) -> list[str]:
             "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.",
         )
     return [visible[int(number)]] if number else visible
+
+
+def confirmed_gpus(gpus: list[str], device: str, executor: Executor, family: Family) -> list[str]:
+    """Those on which the test kernel runs in the family's environment."""
+    job = Job(stage="device", device="cuda")
+    for gpu in gpus:
+        trial = replace(executor, gpu=gpu, force=True, run_id=new_run_id())
+        trial.run(job, family, model=f"GPU {gpu}", label="test kernel")
+    return gpus

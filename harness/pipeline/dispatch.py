@@ -8,11 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from queue import SimpleQueue
 
-from harness.contract.base import Job
 from harness.environments.families import Family
 from harness.errors import HarnessError
 from harness.jobs.execute import Executor, new_run_id
-from harness.jobs.gpus import check_device_name, choose_gpus
+from harness.jobs.gpus import check_device_name, choose_gpus, confirmed_gpus
 from harness.jobs.slurm import SlurmOptions, map_on_slurm
 from harness.pipeline.evaluation import Evaluation
 from harness.runtimes.choose import choose_runtime
@@ -56,10 +55,8 @@ class Dispatcher:
 
     def confirm_gpus(self, family: Family) -> None:
         """Run the test kernel on each GPU that will be used, before any long work."""
-        job = Job(stage="device", device="cuda")
-        for gpu in self._gpus[: self._resources.jobs]:
-            executor = replace(self.executor, gpu=gpu, force=True, run_id=new_run_id())
-            executor.run(job, family, model=f"GPU {gpu}", label="test kernel")
+        wanted = self._gpus[: self._resources.jobs]
+        self._gpus = confirmed_gpus(wanted, self._resources.device, self.executor, family)
 
     def apply(
         self, step: Step, evaluations: list[Evaluation], other_families: Iterable[Family] = ()

@@ -142,9 +142,10 @@ def make_plan(request: Request, store: Store) -> Plan:
     from harness.suites.recipe import load_suite
 
     recipe = load_suite(settings.suite)
+    settings = settings.model_copy(update={"suite": recipe.name})
     plan = replace(
         _plan_cost(request, store),
-        settings=settings.model_copy(update={"suite": recipe.name}),
+        settings=settings,
         suite_text=recipe.text,
     )
     try:

@@ -51,9 +51,7 @@ def plan_rounds(
             # Named by their key, not their bytes, so that a stored probe outlives its features.
             features=Input(path=executor.store.path(job.stage, key), sha256=key),
             audio=prepared.audio,
-            train=prepared.train,
-            dev=prepared.dev,
-            test=prepared.test,
+            **prepared.folds[0],
             training=prepared.training,
             seeds=[plan.settings.seed + offset for offset in range(plan.settings.seeds)],
             **common,

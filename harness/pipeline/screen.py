@@ -120,6 +120,7 @@ class Screen:
 
         def training_macs(task: str) -> int:
             training = tasks[task].training
+            assert training is not None
             return head_macs[task] * training.updates * training.batch_size * training.accumulation
 
         stages: dict[tuple[str, str], list[str]] = defaultdict(list)

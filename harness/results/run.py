@@ -13,6 +13,8 @@ from harness.results.cost import Cost, Published
 from harness.results.quality import EvaluationCost, Probe, Ranking
 
 RESULTS_FILE = "results.json"
+# The suite that has no probes.
+COST_SUITE = "cost"
 
 
 class Build(Record):
@@ -106,7 +108,7 @@ class UtteranceSet(Record):
 class Settings(Record):
     """The choices that shape a run's figures; enough, with its manifests, to run it again."""
 
-    suite: str = "cost"
+    suite: str = COST_SUITE
     # Whether the profiled utterances' features are extracted, as `harness run` does.
     extract: bool = True
     latency: bool = False
@@ -117,6 +119,9 @@ class Settings(Record):
     sweep: bool = False
     fraction: float = 1.0
     tf32: bool = False
+    tuned_kernels: bool = True
+    # Whether the run holds the transcripts, speakers and file names of the user's datasets.
+    include_private: bool = False
 
 
 class Results(Record):

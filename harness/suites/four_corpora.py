@@ -12,25 +12,22 @@ from harness.corpora.clips import Clip, Crop
 from harness.corpora.librispeech import Reading
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
+from harness.results.tasks import Source
 from harness.suites.recipe import Draw, Draws, FourCorpora, SpeakerDraws
-from harness.suites.splits import TaskData, draw, grouped
+from harness.suites.splits import LIBRISPEECH_SPEAKER, TaskData, draw, grouped, speakers_in_ids
 
+_DRAWN = "Each split is a seeded draw from the corpus's own."
 _SMALLER_RECIPE = "To use it as it is, write a recipe that has `extends: minisuperb` and sets"
 
 
 def task_data(sources: Sources, recipe: FourCorpora, task: str) -> TaskData:
-    match task:
-        case "asr":
-            return _asr(sources, recipe.asr)
-        case "sid":
-            return _sid(sources, recipe.sid)
-        case "se":
-            return _se(sources, recipe.se)
-        case "ss":
-            return _ss(sources, recipe.ss)
+    builders = {"asr": _asr, "se": _se, "ss": _ss}
+    if task == "sid":
+        return _sid(sources, recipe.sid)
+    return builders[task](sources, getattr(recipe, task))
 
 
-def asr_readings(sources: Sources, draws: Draws, split: Split) -> list[Reading]:
+def _asr_readings(sources: Sources, draws: Draws, split: Split) -> list[Reading]:
     if split == "train":
         folder = librispeech.libri_light_folder(sources)
     else:
@@ -45,10 +42,18 @@ def sample_rows(rows: list[str], count: int, seed: int) -> list[str]:
 
 
 def _asr(sources: Sources, draws: Draws) -> TaskData:
-    readings = {split: asr_readings(sources, draws, split) for split in SPLITS}
+    readings = {split: _asr_readings(sources, draws, split) for split in SPLITS}
+    splits = {split: [each.recording for each in readings[split]] for split in SPLITS}
     return TaskData(
-        {split: [each.recording for each in readings[split]] for split in SPLITS},
-        librispeech.transcripts_of(each for split in SPLITS for each in readings[split]),
+        kind="recognition",
+        folds=[splits],
+        labels=librispeech.transcripts_of(each for split in SPLITS for each in readings[split]),
+        speakers=speakers_in_ids(splits, LIBRISPEECH_SPEAKER),
+        sources=[
+            Source(corpus="librilight", part="10 h"),
+            Source(corpus="librispeech", part="dev-clean and test-clean"),
+        ],
+        method="It trains on Libri-light, and is chosen and tested on LibriSpeech.",
     )
 
 
@@ -63,7 +68,14 @@ def _sid(sources: Sources, draws: SpeakerDraws) -> TaskData:
     }
     splits = {split: [_crop(corpus, row, draws) for row in rows] for split, rows in chosen.items()}
     labels = {clip.id: voxceleb.speaker_of(clip.id) for split in SPLITS for clip in splits[split]}
-    return TaskData(splits, labels)
+    return TaskData(
+        kind="classification",
+        folds=[splits],
+        labels=labels,
+        speakers={name: [speaker] for name, speaker in labels.items()},
+        sources=[Source(corpus="voxceleb1", part="identification split")],
+        method=f"It trains on {draws.train_per_speaker} recordings of each speaker. {_DRAWN}",
+    )
 
 
 def _per_speaker(rows: list[str], draws: SpeakerDraws, where: str) -> list[str]:
@@ -98,7 +110,13 @@ def _se(sources: Sources, draws: Draws) -> TaskData:
         pairs = voicebank.Pairs.find(sources, split)
         chosen = _subset(pairs.ids, draws, "se", split, str(pairs.noisy_folder))
         splits[split] = [pairs.clip(name) for name in chosen]
-    return TaskData(splits)
+    return TaskData(
+        kind="enhancement",
+        folds=[splits],
+        speakers=speakers_in_ids(splits, "^[^_]+"),
+        sources=[Source(corpus="voicebank", part="28 speakers")],
+        method=_DRAWN,
+    )
 
 
 def _ss(sources: Sources, draws: Draws) -> TaskData:
@@ -107,7 +125,13 @@ def _ss(sources: Sources, draws: Draws) -> TaskData:
         mixtures = librimix.find_mixtures(sources, split)
         chosen = _subset(mixtures.ids, draws, "ss", split, str(mixtures.origin))
         splits[split] = mixtures.clips(chosen)
-    return TaskData(splits)
+    return TaskData(
+        kind="separation",
+        folds=[splits],
+        speakers=speakers_in_ids(splits, LIBRISPEECH_SPEAKER),
+        sources=[Source(corpus="librimix", part="Libri2Mix, clean, min")],
+        method=_DRAWN,
+    )
 
 
 def _subset(

@@ -13,13 +13,19 @@ from harness.corpora.librispeech import Reading, any_subset_folder, readings_in,
 from harness.corpora.mixing import LevelMixture, NoisySpeech
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
+from harness.results.tasks import Source
 from harness.suites.noise import made_up_noise, noise_files, recorded_noise
 from harness.suites.recipe import OneSubset
-from harness.suites.splits import TaskData, grouped, shuffled
+from harness.suites.splits import LIBRISPEECH_SPEAKER, TaskData, grouped, shuffled, speakers_in_ids
+from harness.tasks.benchmark import PAPER_TASKS
 
 # SID needs an utterance of each speaker in each split, and a mixture needs two speakers.
 _FEWEST_UTTERANCES = 3
 _FEWEST_SPEAKERS = 2
+_APART = "No speaker is in two splits."
+
+# The splits, the labels, and how they were made.
+_Made = tuple[dict[Split, list[Clip]], dict[str, str], str]
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Pool:
     sources: Sources
     recipe: OneSubset
     seed: int
+    subset: str
     readings: dict[Split, list[Reading]]
 
     @classmethod
@@ -47,10 +54,25 @@ class Pool:
                 "Point --data librispeech= at a whole subset, or change `speakers` in a recipe.",
             )
         groups = zip(SPLITS, (train, dev, test), strict=True)
-        return cls(sources, recipe, seed, {split: list(chain(*group)) for split, group in groups})
+        readings = {split: list(chain(*group)) for split, group in groups}
+        return cls(sources, recipe, seed, folder.name.lower(), readings)
 
     def task_data(self, task: str) -> TaskData:
-        return {"asr": self._asr, "sid": self._sid, "se": self._se, "ss": self._ss}[task]()
+        splits, labels, method = {
+            "asr": self._asr,
+            "sid": self._sid,
+            "se": self._se,
+            "ss": self._ss,
+        }[task]()
+        noise = [Source(corpus="noise")] if task == "se" and self.sources.given("noise") else []
+        return TaskData(
+            kind=PAPER_TASKS[task].kind,
+            folds=[splits],
+            labels=labels,
+            speakers=speakers_in_ids(splits, LIBRISPEECH_SPEAKER),
+            sources=[Source(corpus="librispeech", part=self.subset), *noise],
+            method=method,
+        )
 
     @property
     def _all(self) -> list[Reading]:
@@ -60,20 +82,21 @@ class Pool:
     def _longest(self) -> int:
         return round(self.recipe.mixture_seconds * SAMPLE_RATE)
 
-    def _asr(self) -> TaskData:
+    def _asr(self) -> _Made:
         splits = {split: _recordings(self.readings[split]) for split in SPLITS}
-        return TaskData(splits, transcripts_of(self._all))
+        return splits, transcripts_of(self._all), _APART
 
-    def _sid(self) -> TaskData:
+    def _sid(self) -> _Made:
         splits: dict[Split, list[Clip]] = {split: [] for split in SPLITS}
         for readings in grouped(self._all, lambda reading: reading.speaker).values():
             held = held_out(readings, self.recipe.sid_held_out)
             splits["train"] += _recordings([each for each in readings if each not in held])
             splits["dev"] += _recordings(held[1::3])
             splits["test"] += _recordings([each for each in held if each not in held[1::3]])
-        return TaskData(splits, {reading.id: reading.speaker for reading in self._all})
+        method = "Every speaker is in every split, and a whole chapter is held out where possible."
+        return splits, {reading.id: reading.speaker for reading in self._all}, method
 
-    def _se(self) -> TaskData:
+    def _se(self) -> _Made:
         folder = self.sources.given("noise")
         files = noise_files(folder, self.seed) if folder else None
         splits: dict[Split, list[Clip]] = {split: [] for split in SPLITS}
@@ -88,9 +111,10 @@ class Pool:
                 )
                 name = f"{reading.id}_{number}"
                 splits[split].append(NoisySpeech(name, reading.path, self._longest, noise, snr))
-        return TaskData(splits)
+        noise_used = "recorded noise" if files else "babble and generated noise"
+        return splits, {}, f"The speech is mixed with {noise_used}. {_APART}"
 
-    def _ss(self) -> TaskData:
+    def _ss(self) -> _Made:
         splits: dict[Split, list[Clip]] = {split: [] for split in SPLITS}
         for split in SPLITS:
             rng = random.Random(f"{self.seed} ss {split}")
@@ -100,7 +124,7 @@ class Pool:
                 levels = tuple(rng.uniform(*self.recipe.source_level_db) for _ in paths)
                 name = f"{first.id}_{second.id}_{number}"
                 splits[split].append(LevelMixture(name, paths, self._longest, levels))
-        return TaskData(splits)
+        return splits, {}, f"Each mixture has two speakers. {_APART}"
 
     def _targets(
         self, split: Split, count: int, rng: random.Random

@@ -1,5 +1,6 @@
 """Turns a suite and its corpora into what extraction and the probes are given."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,32 +8,38 @@ from pathlib import Path
 from harness.basics.hashing import value_digest
 from harness.contract.base import Input
 from harness.contract.features import Form
-from harness.contract.probes import Example, Training
+from harness.contract.probes import Example, Spelling, Training
 from harness.corpora.audio_set import StoredAudio, store_audio
 from harness.corpora.catalogue import Sources
-from harness.corpora.split import SPLITS
+from harness.corpora.split import SPLITS, Split
 from harness.results.run import Settings
+from harness.results.tasks import TaskRecord
 from harness.store.entries import Store
 from harness.suites import four_corpora
 from harness.suites.one_subset import Pool
-from harness.suites.recipe import Recipe, Suite, chosen_tasks
+from harness.suites.own_data import own_data
+from harness.suites.recipe import Recipe, Suite
 from harness.suites.splits import TaskData, draw, few_shot
+from harness.tasks.benchmark import PAPER_TASKS, paper_task_of
+from harness.tasks.kinds import KINDS, Probing
 
-# Raise this when a change to the probes or their metrics would move a figure beyond rounding.
-PROBES_REVISION = 1
+# Raise one when a change to those probes or their metrics would move a figure beyond rounding.
+PROBES_REVISIONS: dict[Probing, int] = {"trained": 1, "linear": 1}
 
 
 @dataclass(frozen=True)
 class PreparedTask:
+    record: TaskRecord
     audio: Input
     # Of model input in the whole audio set, which a few-shot run shares with a full one.
     seconds: float
     utterances: int
     form: Form
-    train: list[Example]
-    dev: list[Example]
-    test: list[Example]
-    training: Training
+    # A trained probe has one.
+    folds: list[dict[Split, list[Example]]]
+    spelling: Spelling
+    # None for a linear probe.
+    training: Training | None
     protocol: str
 
 
@@ -46,7 +53,8 @@ def prepare_suite(
     store: Store, suite: Suite, data: Mapping[str, Path], settings: Settings
 ) -> PreparedSuite:
     # Every corpus is listed before any is decoded, so that a missing one is found early.
-    listed = _list(Sources(store, data), suite.recipe, chosen_tasks(settings.tasks))
+    listed = _list(Sources(store, data), suite.recipe, suite.chosen_tasks(settings.tasks), settings)
+    has_own = any(task_data.is_own for task_data in listed.values())
     stored: dict[frozenset[str], StoredAudio] = {}
     tasks = {}
     for task, task_data in listed.items():
@@ -54,26 +62,61 @@ def prepare_suite(
         # With one subset, ASR and SID have the same clips, and so share one extraction.
         same_clips = frozenset(map(repr, clips))
         if same_clips not in stored:
-            stored[same_clips] = store_audio(store, clips, f"the audio for {task.upper()}")
-        tasks[task] = _prepare_task(task, task_data, stored[same_clips], suite, settings)
+            stored[same_clips] = store_audio(store, clips, f"the audio for {task}")
+        # The paper's score goes over its own four tasks. Any other goes over all that it has.
+        is_scored = task in PAPER_TASKS or has_own or suite.recipe.probing == "linear"
+        tasks[task] = _prepare_task(task, task_data, stored[same_clips], suite, settings, is_scored)
     parts = {task: prepared.protocol for task, prepared in tasks.items()}
-    return PreparedSuite(_protocol(suite, settings, parts), tasks)
+    return PreparedSuite(protocol_id(settings, parts, own=has_own), tasks)
 
 
-def ranking_audio(store: Store, suite: Suite, data: Mapping[str, Path], count: int) -> Input:
-    """Utterances from ASR's training set, so that screening sees none of its test speech."""
-    sources, recipe = Sources(store, data), suite.recipe
-    if recipe.four_corpora:
-        train = four_corpora.asr_readings(sources, recipe.four_corpora.asr, "train")
-    else:
-        assert recipe.one_subset
-        train = Pool.choose(sources, recipe.one_subset, recipe.seed).readings["train"]
-    clips = {reading.id: reading.recording for reading in train}
-    chosen = [clips[name] for name in draw(clips, count, recipe.seed)]
+def ranking_audio(
+    store: Store, suite: Suite, data: Mapping[str, Path], settings: Settings, count: int
+) -> Input:
+    """Training utterances of the first task, for the effective rank."""
+    first = suite.chosen_tasks(settings.tasks)[0]
+    train = _list(Sources(store, data), suite.recipe, [first], settings)[first].folds[0]["train"]
+    clips = {clip.id: clip for clip in train}
+    chosen = [clips[name] for name in draw(clips, count, suite.recipe.seed)]
     return store_audio(store, chosen, "the audio for screening").input
 
 
-def _list(sources: Sources, recipe: Recipe, tasks: list[str]) -> dict[str, TaskData]:
+def protocol_id(settings: Settings, content: object, *, own: bool) -> str:
+    """For example quick-0123456789ab, or minisuperb-fraction0.1-sweep-0123456789ab."""
+    marks = {
+        "own": own,
+        f"fraction{settings.fraction:g}": settings.fraction < 1,
+        "sweep": settings.sweep,
+    }
+    words = [settings.suite, *(mark for mark, applies in marks.items() if applies)]
+    return "-".join([*words, value_digest(content)[:12]])
+
+
+def _list(
+    sources: Sources, recipe: Recipe, tasks: list[str], settings: Settings
+) -> dict[str, TaskData]:
+    own = {
+        task: own_data(
+            Path(added.dataset),
+            kind=added.kind,
+            tokens=added.tokens,
+            seed=recipe.seed,
+            named=settings.include_private,
+            cross_validate=recipe.probing == "linear",
+        )
+        for task in tasks
+        if (added := recipe.tasks.get(task)) and added.dataset
+    }
+    stand_ins = {task: recipe.stand_in(task) for task in tasks if task not in own}
+    of_suite = _suite_data(sources, recipe, list(dict.fromkeys(stand_ins.values())))
+    return {task: own[task] if task in own else of_suite[stand_ins[task]] for task in tasks}
+
+
+def _suite_data(sources: Sources, recipe: Recipe, tasks: list[str]) -> dict[str, TaskData]:
+    if not tasks:
+        return {}
+    if recipe.cross_validated:
+        return recipe.cross_validated.task_data(sources, recipe.seed, tasks)
     if recipe.four_corpora:
         return {task: four_corpora.task_data(sources, recipe.four_corpora, task) for task in tasks}
     assert recipe.one_subset
@@ -82,33 +125,65 @@ def _list(sources: Sources, recipe: Recipe, tasks: list[str]) -> dict[str, TaskD
 
 
 def _prepare_task(
-    task: str, data: TaskData, audio: StoredAudio, suite: Suite, settings: Settings
+    task: str, data: TaskData, audio: StoredAudio, suite: Suite, settings: Settings, is_scored: bool
 ) -> PreparedTask:
-    recipe = suite.recipe
-    train, dev, test = map(data.examples, SPLITS)
-    train = few_shot(train, settings.fraction, recipe.seed, by_label=task == "sid")
-    training: Training = getattr(recipe.training, task).training(sweep=settings.sweep)
-    content = [
-        [(audio.origins[example.id], example.label) for example in split]
-        for split in (train, dev, test)
-    ]
-    # Defaults are left out, so that a new setting changes only the ids of recipes that use it.
-    schedule = training.model_dump(exclude_defaults=True) | {"accumulation": training.accumulation}
+    recipe, is_pooled = suite.recipe, KINDS[data.kind].pooled
+    folds = [{split: data.examples(fold[split]) for split in SPLITS} for fold in data.folds]
+    for fold in folds:
+        fold["train"] = few_shot(fold["train"], settings.fraction, recipe.seed, by_label=is_pooled)
+    record = _record(task, data, folds, recipe.probing, is_scored)
+    training = recipe.training_of(task, data.kind, sweep=settings.sweep)
+    content: list[object] = [PROBES_REVISIONS[recipe.probing], task, _schedule(training)]
+    content += (
+        [[(audio.origins[each.id], each.label) for each in fold[split]] for split in SPLITS]
+        for fold in folds
+    )
+    if task not in PAPER_TASKS:
+        content.append([data.kind, data.spelling, record.metrics, record.speakers])
+    # In the other designs it shares its frames with recognition.
+    has_own_audio = data.is_own or recipe.four_corpora is not None
     return PreparedTask(
+        record=record,
         audio=audio.input,
         seconds=audio.seconds,
         utterances=len(audio.utterances),
-        form="pooled" if task == "sid" and recipe.four_corpora else "normalised",
-        train=train,
-        dev=dev,
-        test=test,
+        form="pooled" if is_pooled and has_own_audio else "normalised",
+        folds=folds,
+        spelling=data.spelling,
         training=training,
-        protocol=_protocol(suite, settings, [PROBES_REVISION, task, schedule, content]),
+        protocol=protocol_id(settings, content, own=data.is_own),
     )
 
 
-def _protocol(suite: Suite, settings: Settings, content: object) -> str:
-    """For example quick-0123456789ab, or minisuperb-fraction0.1-sweep-0123456789ab."""
-    fraction = [f"fraction{settings.fraction:g}"] if settings.fraction < 1 else []
-    sweep = ["sweep"] if settings.sweep else []
-    return "-".join([suite.name, *fraction, *sweep, value_digest(content)[:12]])
+def _schedule(training: Training | None) -> dict[str, object] | None:
+    """Defaults are left out, so that a new setting changes only the ids of recipes that use it."""
+    if training is None:
+        return None
+    return training.model_dump(exclude_defaults=True) | {"accumulation": training.accumulation}
+
+
+def _record(
+    task: str,
+    data: TaskData,
+    folds: list[dict[Split, list[Example]]],
+    probing: Probing,
+    is_scored: bool,
+) -> TaskRecord:
+    learner = KINDS[data.kind].learners[probing]
+    like = None if data.is_own else paper_task_of(data.kind)
+    metrics = list(PAPER_TASKS[like].metrics(probing) if like else learner.metrics)
+    if data.unspaced:
+        metrics.sort(key=lambda metric: metric == "wer")
+    tested = [each.id for fold in folds for each in fold["test"]]
+    has_classes = data.is_own and data.kind == "classification"
+    return TaskRecord(
+        kind=data.kind,
+        probing=probing,
+        metrics=metrics,
+        scored=metrics[: learner.scored] if is_scored else [],
+        sources=list(data.sources),
+        method=data.method,
+        sizes=[{split: len(fold[split]) for split in SPLITS} for fold in folds],
+        classes=dict(sorted(Counter(data.labels.values()).items())) if has_classes else {},
+        speakers={name: list(data.speakers[name]) for name in tested if name in data.speakers},
+    )

@@ -2,11 +2,11 @@
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import Field, FiniteFloat, PositiveInt, field_validator, model_validator
 from ruamel.yaml import YAML
@@ -17,12 +17,14 @@ from harness.basics.yaml_file import read_yaml
 from harness.contract.base import Record
 from harness.contract.probes import Schedule, Training
 from harness.errors import InputError, suggest
-from harness.tasks.benchmark import PAPER_TASKS
+from harness.results.run import COST_SUITE
+from harness.suites.amounts import Count, Decibels, Positive, Seed
+from harness.suites.cross_validated import CrossValidated
+from harness.tasks.benchmark import PAPER_TASKS, paper_task_of
+from harness.tasks.kinds import KINDS, Probing
 
-Positive = Annotated[FiniteFloat, Field(gt=0)]
-Decibels = Annotated[FiniteFloat, Field(ge=-100, le=100)]
-Count = Annotated[int, Field(gt=0, le=1_000_000)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
+# What stands for a dataset's path in a run's copy of the recipe.
+SUPPLIED_LATER = "(given with --dataset)"
 
 
 class TrainingRecipe(Schedule):
@@ -99,6 +101,36 @@ class OneSubset(Record):
     source_level_db: tuple[Decibels, Decibels]
 
 
+class AddedTask(Record):
+    """A task beside the suite's own: on a dataset, or on the suite's data for its kind."""
+
+    # For a dataset, needed only if it has both labels and transcripts.
+    kind: str | None = None
+    # Relative to the recipe.
+    dataset: str | None = None
+    # The symbols to recognise are separated by spaces, as phones are.
+    tokens: bool = False
+    # By default, that of the paper's task of the same kind.
+    training: TrainingRecipe | None = None
+
+    @model_validator(mode="after")
+    def _is_of_a_known_kind(self) -> Self:
+        if self.kind is None and self.dataset is None:
+            raise ValueError("give it a `dataset`, or a `kind` to use the suite's own data")
+        if self.kind is not None and self.kind not in KINDS:
+            raise ValueError(f"unknown kind '{self.kind}'. {suggest(self.kind, KINDS)}")
+        if self.tokens and self.dataset is None:
+            raise ValueError("`tokens` describes the transcripts of a `dataset`")
+        return self
+
+
+def check_task_name(name: str) -> None:
+    if not re.fullmatch(r"[^\W_][\w.-]{0,39}", name):
+        raise ValueError(f"'{name}' cannot name a task; use up to 40 letters, digits, '-' or '_'")
+    if name.lower() in (*PAPER_TASKS, "score"):
+        raise ValueError(f"the name '{name}' is taken; call your task, say, 'my-{name}'")
+
+
 class Recipe(Record):
     # A bundled suite, which supplies whatever this file leaves out.
     extends: str | None = Field(default=None, exclude=True)
@@ -107,13 +139,44 @@ class Recipe(Record):
     seed: Seed
     four_corpora: FourCorpora | None = None
     one_subset: OneSubset | None = None
-    training: Schedules
+    # The one design whose probes are linear, and so need no `training`.
+    cross_validated: CrossValidated | None = None
+    training: Schedules | None = None
+    tasks: dict[str, AddedTask] = {}
+
+    @property
+    def probing(self) -> Probing:
+        return "linear" if self.cross_validated else "trained"
+
+    @property
+    def task_names(self) -> list[str]:
+        return [*(self.cross_validated.tasks if self.cross_validated else PAPER_TASKS), *self.tasks]
+
+    def stand_in(self, task: str) -> str:
+        """The paper's task whose data a task without a dataset gets."""
+        return _paper_task(str(self.tasks[task].kind)) if task in self.tasks else task
+
+    def training_of(self, task: str, kind: str, *, sweep: bool) -> Training | None:
+        if self.training is None:
+            return None
+        own = self.tasks[task].training if task in self.tasks else None
+        schedule: TrainingRecipe = own or getattr(self.training, _paper_task(kind))
+        return schedule.training(sweep=sweep)
+
+    @field_validator("tasks")
+    @classmethod
+    def _have_usable_names(cls, tasks: dict[str, AddedTask]) -> dict[str, AddedTask]:
+        for name in tasks:
+            check_task_name(name)
+        return tasks
 
     @field_validator("name")
     @classmethod
     def _fits_an_id(cls, name: str) -> str:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", name):
             raise ValueError("it goes into protocol ids; use up to 40 of A-Z, 0-9, '.', '_', '-'")
+        if name.lower() == COST_SUITE:
+            raise ValueError(f"'{COST_SUITE}' is the suite without probes; choose another name")
         return name
 
     @model_validator(mode="before")
@@ -128,36 +191,66 @@ class Recipe(Record):
 
     @model_validator(mode="after")
     def _has_one_design(self) -> Self:
-        if (self.four_corpora is None) == (self.one_subset is None):
-            raise ValueError("a recipe needs either `four_corpora` or `one_subset`, not both")
+        designs = (self.four_corpora, self.one_subset, self.cross_validated)
+        if sum(design is not None for design in designs) != 1:
+            raise ValueError(
+                "a recipe needs just one of `four_corpora`, `one_subset` and `cross_validated`"
+            )
+        if self.probing == "trained" and self.training is None:
+            raise ValueError("`training` is missing")
+        schedules = [self.training, *(task.training for task in self.tasks.values())]
+        if self.probing == "linear" and any(schedules):
+            raise ValueError("linear probes have no `training`; remove it")
         return self
 
 
 @dataclass(frozen=True)
 class Suite:
-    file: Path
+    # The paths of its datasets are absolute.
     recipe: Recipe
 
     @cached_property
     def name(self) -> str:
-        """A changed recipe never goes by a bundled suite's name."""
-        name = self.recipe.name
+        """A changed recipe never goes by a bundled suite's name. Added tasks change no other."""
+        name, unchanged = self.recipe.name, self.recipe.model_dump(exclude={"tasks"})
         bundled = bundled_suites().get(name.lower())
-        if bundled and read_yaml(bundled, Recipe).model_dump() != self.recipe.model_dump():
+        if bundled and read_yaml(bundled, Recipe).model_dump(exclude={"tasks"}) != unchanged:
             return f"modified-{name}"
         return name
 
     @property
     def text(self) -> str:
-        """The whole recipe as YAML, with nothing left to inherit."""
-        stream = io.StringIO()
-        YAML().dump(self.recipe.model_dump(mode="json", exclude_none=True), stream)
+        """The whole recipe as YAML, with nothing left to inherit and no path of this machine."""
+        hidden = {name: SUPPLIED_LATER for name, task in self.recipe.tasks.items() if task.dataset}
+        recipe, stream = self.with_datasets(hidden).recipe, io.StringIO()
+        empty = set() if recipe.tasks else {"tasks"}
+        YAML().dump(recipe.model_dump(mode="json", exclude_none=True, exclude=empty), stream)
         return stream.getvalue()
 
+    def with_datasets(self, paths: Mapping[str, str | Path]) -> "Suite":
+        """Each is a new task, or the data of the recipe's task of that name."""
+        tasks = dict(self.recipe.tasks)
+        for name, path in paths.items():
+            known = tasks.get(name, AddedTask(dataset=str(path)))
+            tasks[name] = known.model_copy(update={"dataset": str(path)})
+        return Suite(self.recipe.model_copy(update={"tasks": tasks}))
 
-def chosen_tasks(tasks: Iterable[str]) -> list[str]:
-    wanted = set(tasks) or set(PAPER_TASKS)
-    return [task for task in PAPER_TASKS if task in wanted]
+    def chosen_tasks(self, wanted: Iterable[str]) -> list[str]:
+        """In the recipe's order. If none is named, all."""
+        known = self.recipe.task_names
+        folded = {name.casefold() for name in wanted}
+        for name in sorted(folded - {name.casefold() for name in known}):
+            raise InputError(f"Unknown task '{name}'.", suggest(name, known))
+        return [name for name in known if not folded or name.casefold() in folded]
+
+
+def _paper_task(kind: str) -> str:
+    if task := paper_task_of(kind):
+        return task
+    raise InputError(
+        f"The suite has no data or schedule for a task of the kind '{kind}'.",
+        "Give the task a `dataset` and its own `training`.",
+    )
 
 
 def bundled_suites() -> dict[str, Path]:
@@ -169,9 +262,11 @@ def load_suite(name_or_path: str) -> Suite:
     if not file.is_file():
         raise InputError(
             f"'{name_or_path}' is neither a suite nor a recipe file.",
-            suggest(name_or_path, ["cost", *bundled_suites()]),
+            suggest(name_or_path, [COST_SUITE, *bundled_suites()]),
         )
-    return Suite(file.resolve(), read_yaml(file, Recipe))
+    recipe, folder = read_yaml(file, Recipe), file.absolute().parent
+    written = {name: task.dataset for name, task in recipe.tasks.items() if task.dataset}
+    return Suite(recipe).with_datasets({n: folder / user_path(p) for n, p in written.items()})
 
 
 def _merged(base: object, changes: object) -> object:

@@ -1,40 +1,68 @@
 """A task's data before it is decoded, and the seeded draws that choose it."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from harness.contract.probes import Example
+from harness.contract.probes import Example, Spelling
 from harness.corpora.clips import Clip
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
+from harness.results.tasks import OWN_DATA, Source
 
 T = TypeVar("T")
 
+# In SPEAKER-CHAPTER-NUMBER, and in the ids of mixtures, which join those with "_".
+LIBRISPEECH_SPEAKER = r"(\d+)-\d+-\d+"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class TaskData:
-    splits: Mapping[Split, Sequence[Clip]]
+    kind: str
+    # One for a fixed split. No clip is tested in two.
+    folds: Sequence[Mapping[Split, Sequence[Clip]]]
+    # By clip id: its transcript or class, and who is heard in it.
     labels: Mapping[str, str] = field(default_factory=dict)
+    speakers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sources: Sequence[Source]
+    # For the report: whole sentences on how the data was chosen, split and normalised.
+    method: str
+    spelling: Spelling = "english"
+    # Its script puts no spaces between words, so that WER means little.
+    unspaced: bool = False
 
     def __post_init__(self) -> None:
-        first: dict[str, Split] = {}
-        for split in SPLITS:
-            for clip in self.splits[split]:
-                if first.setdefault(clip.id, split) != split:
-                    raise InputError(
-                        f"{clip.id} is in both the {first[clip.id]} and the {split} split.",
-                        "Remove it from the corpus folder or list to which it does not belong.",
-                    )
+        for fold in self.folds:
+            first: dict[str, Split] = {}
+            for split in SPLITS:
+                for clip in fold[split]:
+                    if first.setdefault(clip.id, split) != split:
+                        raise InputError(
+                            f"{clip.id} is in both the {first[clip.id]} and the {split} split.",
+                            "Remove it from the corpus folder or list to which it does not belong.",
+                        )
+
+    @property
+    def is_own(self) -> bool:
+        return any(source.corpus == OWN_DATA for source in self.sources)
 
     @property
     def clips(self) -> list[Clip]:
-        return [clip for split in SPLITS for clip in self.splits[split]]
+        parts = (fold[split] for fold in self.folds for split in SPLITS)
+        return list({clip.id: clip for part in parts for clip in part}.values())
 
-    def examples(self, split: Split) -> list[Example]:
-        return [Example(id=clip.id, label=self.labels.get(clip.id)) for clip in self.splits[split]]
+    def examples(self, clips: Sequence[Clip]) -> list[Example]:
+        return [Example(id=clip.id, label=self.labels.get(clip.id)) for clip in clips]
+
+
+def speakers_in_ids(
+    splits: Mapping[Split, Sequence[Clip]], speaker: str
+) -> dict[str, Sequence[str]]:
+    """For corpora whose ids name their speakers, where the pattern `speaker` finds them."""
+    return {clip.id: re.findall(speaker, clip.id) for part in splits.values() for clip in part}
 
 
 def shuffled(ids: Iterable[str], seed: int | str) -> list[str]:

@@ -26,11 +26,13 @@ def _size_and_values(bench, model, task, prepared, form):
     features = bench.job(job, model.family.name).output
     probe = ProbeJob(
         task=task,
+        kind=prepared.record.kind,
+        metric=prepared.record.metrics[0],
         features=Input(path=features.folder, sha256=features.record.key),
         audio=prepared.audio,
-        train=prepared.train,
-        dev=prepared.dev,
-        test=prepared.test,
+        train=prepared.folds[0]["train"],
+        dev=prepared.folds[0]["dev"],
+        test=prepared.folds[0]["test"],
         training=prepared.training,
         seeds=[job.seed + offset for offset in range(max(2, bench.repeats))],
     )

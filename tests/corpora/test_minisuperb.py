@@ -9,7 +9,7 @@ import soundfile
 from harness.errors import InputError, UnreachableError
 from harness.results.run import Settings
 from harness.store.entries import Store
-from harness.suites.prepare import prepare_suite, ranking_audio
+from harness.suites.prepare import prepare_suite
 from harness.suites.recipe import load_suite
 from tests.corpora import layouts
 from tests.corpora.layouts import read_audio_set, write_audio, write_text
@@ -33,7 +33,9 @@ def prepare(small, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def prepared(small, tmp_path_factory):
-    return prepare_suite(Store(tmp_path_factory.mktemp("store")), *small, Settings())
+    return prepare_suite(
+        Store(tmp_path_factory.mktemp("store")), *small, Settings(suite=small[0].name)
+    )
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ def ids(examples):
 def test_each_task_gets_its_sizes_tracks_and_form(prepared):
     found = {
         name: (
-            [len(task.train), len(task.dev), len(task.test)],
+            [len(task.folds[0]["train"]), len(task.folds[0]["dev"]), len(task.folds[0]["test"])],
             {len(tracks) for tracks in read_audio_set(task.audio).values()},
             task.form,
         )
@@ -73,7 +75,10 @@ def test_asr_labels_are_the_corpus_transcripts(prepared, data):
     files = layouts.slice_of(data).rglob("*.trans.txt")
     lines = {line for file in files for line in file.read_text().splitlines()}
     asr = prepared.tasks["asr"]
-    assert {f"{each.id} {each.label}" for each in asr.train + asr.dev + asr.test} <= lines
+    assert {
+        f"{each.id} {each.label}"
+        for each in asr.folds[0]["train"] + asr.folds[0]["dev"] + asr.folds[0]["test"]
+    } <= lines
 
 
 def test_sid_crops_are_stretches_of_the_files_at_differing_places(prepared, small):
@@ -82,14 +87,18 @@ def test_sid_crops_are_stretches_of_the_files_at_differing_places(prepared, smal
         [file] = small[1]["voxceleb1"].glob(f"*/wav/{name}.wav")
         starts.add(soundfile.read(file, dtype="float32")[0].tobytes().index(crop.tobytes()))
     assert len(starts) == 12
-    assert [each.label for each in prepared.tasks["sid"].test] == ["id10001", "id10002", "id10003"]
+    assert [each.label for each in prepared.tasks["sid"].folds[0]["test"]] == [
+        "id10001",
+        "id10002",
+        "id10003",
+    ]
 
 
 def test_se_holds_out_the_dev_speakers_and_draws_as_the_released_sampler(prepared):
     pool = ["p230_001", "p230_002", "p231_001", "p231_002"]
     random.Random(8830).shuffle(pool)
-    assert ids(prepared.tasks["se"].train) == sorted(pool[:2])
-    assert prepared.tasks["se"].dev[0].id in ("p226_001", "p287_001")
+    assert ids(prepared.tasks["se"].folds[0]["train"]) == sorted(pool[:2])
+    assert prepared.tasks["se"].folds[0]["dev"][0].id in ("p226_001", "p287_001")
 
 
 @pytest.mark.parametrize(
@@ -139,7 +148,7 @@ def test_librimixs_other_sets_are_never_taken(prepare, prepared, copies, other):
 
 def test_a_list_already_cut_down_gives_the_same_speaker_task(prepare, prepared, copies):
     sid, folder = prepared.tasks["sid"], copies["voxceleb1"]
-    splits = enumerate([sid.train, sid.dev, sid.test], start=1)
+    splits = enumerate([sid.folds[0]["train"], sid.folds[0]["dev"], sid.folds[0]["test"]], start=1)
     rows = [f"{code} {name}.wav\n" for code, split in splits for name in ids(split)]
     (folder / "iden_split.txt").unlink()
     write_text(folder / "mini_veri_test_class.txt", "".join(reversed(rows)))
@@ -190,8 +199,3 @@ def test_a_wrong_folder_is_bad_input_and_an_absent_one_is_unreachable(store, sma
     with pytest.raises(UnreachableError, match=f"--data {name}="):
         prepare_suite(store, suite, {n: p for n, p in corpora.items() if n != name}, Settings())
     assert not (store.root / "audio").exists()
-
-
-def test_screening_needs_only_the_training_corpus(store, small, prepared):
-    audio = ranking_audio(store, small[0], {"librilight": small[1]["librilight"]}, 99)
-    assert list(read_audio_set(audio)) == ids(prepared.tasks["asr"].train)

@@ -55,14 +55,14 @@ def decibels(samples):
 
 @pytest.mark.parametrize("task", ["asr", "se", "ss"])
 def test_no_speaker_is_heard_in_two_splits(pool, task):
-    splits = pool.task_data(task).splits.values()
+    splits = pool.task_data(task).folds[0].values()
     speakers = [{speaker(path) for clip in clips for path in heard(clip)} for clips in splits]
     assert list(map(len, speakers)) == [28, 4, 8]
     assert len(set.union(*speakers)) == 40
 
 
 def test_sid_has_every_speaker_in_every_split_and_unseen_chapters_where_it_can(pool):
-    splits = pool.task_data("sid").splits
+    splits = pool.task_data("sid").folds[0]
     chapters = {split: {clip.path.parent for clip in splits[split]} for split in SPLITS}
     assert [len({chapter.parent for chapter in each}) for each in chapters.values()] == [40] * 3
     shared = chapters["train"] & (chapters["dev"] | chapters["test"])
@@ -109,7 +109,7 @@ def test_asr_and_sid_share_one_extraction(prepare):
 def test_noisy_speech_has_the_recipes_ratios(prepare, data, recorded):
     task = prepare({"noise": data / "noise"} if recorded else {}, tasks=["se"]).tasks["se"]
     tracks = read_audio_set(task.audio)
-    pairs = [tracks[example.id] for example in task.train]
+    pairs = [tracks[example.id] for example in task.folds[0]["train"]]
     ratios = [decibels(clean) - decibels(noisy - clean) for noisy, clean in pairs]
     assert ratios == pytest.approx([0, 5, 10, 0], abs=0.01)
 
@@ -159,17 +159,23 @@ def test_a_sweep_uses_the_recipes_grid(prepare):
 
 def test_a_fraction_shrinks_only_training_and_reuses_the_audio(prepare):
     whole, few = prepare().tasks, prepare(fraction=0.5).tasks
-    assert len(few["asr"].train) == len(whole["asr"].train) // 2
-    assert len({example.label for example in few["sid"].train}) == 6
+    assert len(few["asr"].folds[0]["train"]) == len(whole["asr"].folds[0]["train"]) // 2
+    assert len({example.label for example in few["sid"].folds[0]["train"]}) == 6
     for name, task in whole.items():
-        assert (few[name].audio, few[name].dev, few[name].test) == (task.audio, task.dev, task.test)
-        assert set(few[name].train) <= set(task.train)
+        assert (few[name].audio, few[name].folds[0]["dev"], few[name].folds[0]["test"]) == (
+            task.audio,
+            task.folds[0]["dev"],
+            task.folds[0]["test"],
+        )
+        assert set(few[name].folds[0]["train"]) <= set(task.folds[0]["train"])
 
 
 def test_any_subset_serves_wherever_it_lies(prepare, data, tmp_path):
     (tmp_path / "dev-other").symlink_to(slice_of(data) / "test-clean")
     for level in (tmp_path, tmp_path / "dev-other"):
-        assert prepare({"librispeech": level}) == prepare()
+        found = prepare({"librispeech": level})
+        assert found.protocol == prepare().protocol
+        assert found.tasks["asr"].record.sources[0].part == "dev-other"
 
 
 def test_too_small_a_subset_is_explained(prepare, data, tmp_path):
@@ -181,6 +187,8 @@ def test_too_small_a_subset_is_explained(prepare, data, tmp_path):
 
 
 def test_screening_hears_only_training_speech(store, data, pool):
-    audio = ranking_audio(store, load_suite("quick"), {"librispeech": slice_of(data)}, 5)
+    audio = ranking_audio(
+        store, load_suite("quick"), {"librispeech": slice_of(data)}, Settings(), 5
+    )
     assert len(read_audio_set(audio)) == 5
     assert set(read_audio_set(audio)) < {reading.id for reading in pool.readings["train"]}

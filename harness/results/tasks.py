@@ -1,0 +1,44 @@
+"""What a run's tasks were: all that is needed to read their figures, whatever their names."""
+
+from harness.contract.base import Record
+from harness.tasks.benchmark import PAPER_TASKS
+from harness.tasks.kinds import KINDS, Probing
+
+OWN_DATA = "own data"
+
+
+class Source(Record):
+    # A name that --data takes, or OWN_DATA.
+    corpus: str
+    # For example "test-clean".
+    part: str = ""
+
+
+class TaskRecord(Record):
+    kind: str
+    probing: Probing
+    # The deciding one first.
+    metrics: list[str]
+    # Those that go into the score.
+    scored: list[str]
+    # Schema 1 recorded none of what follows.
+    sources: list[Source] = []
+    # Whole sentences on how the data was chosen, split and normalised.
+    method: str = ""
+    # Each fold's utterances in train, dev and test.
+    sizes: list[dict[str, int]] = []
+    # Of the user's own classes, the utterances in each.
+    classes: dict[str, int] = {}
+    # Who is heard in each tested utterance, where that is known.
+    speakers: dict[str, list[str]] = {}
+
+    @property
+    def is_own(self) -> bool:
+        return any(source.corpus == OWN_DATA for source in self.sources)
+
+
+def schema_1_task(name: str) -> TaskRecord:
+    """Schema 1 knew only the paper's tasks, with trained probes."""
+    kind, metrics = PAPER_TASKS[name].kind, list(PAPER_TASKS[name].metrics("trained"))
+    scored = metrics[: KINDS[kind].learners["trained"].scored]
+    return TaskRecord(kind=kind, probing="trained", metrics=metrics, scored=scored)
