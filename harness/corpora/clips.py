@@ -10,8 +10,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from harness.corpora.decode import REPLACE, Samples, decode, utterance_header
+from harness.contract.audio import SAMPLE_RATE
+from harness.corpora.decode import (
+    LONGEST_SECONDS,
+    REPLACE,
+    Samples,
+    decode,
+    decode_span,
+    read_header,
+    utterance_header,
+)
 from harness.errors import InputError
+
+# Tables round their times, and lossy formats pad or trim a frame.
+_OVERSHOOT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,39 @@ class Recording(Clip):
                 "Replace it with the corpus's own file.",
             )
         return samples[None]
+
+
+@dataclass(frozen=True)
+class Segment(Clip):
+    """Seconds `start` to `end` of a recording of any length; without an `end`, all the rest."""
+
+    kind = "Segment"
+    path: Path
+    start: float
+    end: float | None
+
+    def size(self) -> int:
+        return round(len(self._frames()) * SAMPLE_RATE / read_header(self.path).rate)
+
+    def render(self) -> Samples:
+        return decode_span(self.path, self._frames())[None]
+
+    def _frames(self) -> range:
+        header = read_header(self.path)
+        seconds = header.frames / header.rate
+        end = seconds if self.end is None else self.end
+        span = f"The span from {self.start:g} s to {end:g} s of {self.path}"
+        if not 0 <= self.start < min(end, seconds) or end > seconds + _OVERSHOOT_SECONDS:
+            raise InputError(
+                f"{span} is empty or lies outside the recording, which lasts {seconds:,.2f} s.",
+                "Give its start and end in seconds from the start of the recording.",
+            )
+        if end - self.start > LONGEST_SECONDS:
+            raise InputError(
+                f"{span} is too long; the limit for one utterance is {LONGEST_SECONDS} s.",
+                "Cut it into utterances.",
+            )
+        return range(round(self.start * header.rate), min(round(end * header.rate), header.frames))
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,12 @@ def decode_excerpt(path: Path, position: float, seconds: int) -> Samples:
         return _at_16_khz(path, _read_mono(file, frames), file.samplerate)
 
 
+def decode_span(path: Path, frames: range) -> Samples:
+    with _opened(path) as (file, _):
+        file.seek(frames.start)
+        return _at_16_khz(path, _read_mono(file, len(frames)), file.samplerate)
+
+
 def _read_mono(file: soundfile.SoundFile, frames: int) -> Samples:
     # Otherwise soundfile seeks after each block, which upsets the MP3 decoder.
     file.seekable = lambda: False
