@@ -16,6 +16,12 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 6.0
 
+# `name:123/` may as well begin a user's name and password, unless the name is plainly a host's.
+_HOST_ALONE = re.compile(
+    r"([^/?#@:]*|(localhost|[\w-]+(\.[\w-]+)+):\d+|\[[\w:.]+\](:\d+)?)([/?#]|$)"
+)
+_QUERY_AFTER_HOST = re.compile(r"(?s)(@[^@?#]*)[?#][\w.%-]+=.*")
+
 _silent_servers: set[str] = set()
 _why_offline: ContextVar[str | None] = ContextVar("why_offline", default=None)
 
@@ -36,7 +42,11 @@ def is_switched_off() -> bool:
 
 def without_secrets(url: str) -> str:
     """Passwords and signed queries must not reach a terminal or a report."""
-    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
+    scheme, separator, rest = url.partition("://")
+    if rest and not _HOST_ALONE.match(rest):
+        # Passwords are typed unescaped, so only the last @ before the query ends one.
+        rest = _QUERY_AFTER_HOST.sub(r"\1", rest).rpartition("@")[2]
+    return re.sub(r"(?s)[?#].*", "", scheme + separator + (rest and without_secrets(rest)))
 
 
 def first_contact(url: str, request: Callable[[], T]) -> T:
