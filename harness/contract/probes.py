@@ -23,6 +23,8 @@ class Schedule(Record):
     accumulation: PositiveInt = 1
     # Dev is also evaluated after the last update.
     evaluate_every: PositiveInt
+    # Of points that are equal on dev, prefer the lower dev loss to the earlier point.
+    break_ties: bool = False
 
 
 class Training(Schedule):
@@ -75,6 +77,8 @@ class CurvePoint(Record):
     # The mean since the point before. None if every one of those updates was skipped.
     train_loss: float | None
     dev_metric: float
+    # Decides between equal dev metrics, and less is better: the dev loss, with `break_ties`.
+    tie_break: float = 0
 
 
 class Trial(Record):
@@ -93,6 +97,6 @@ class Trial(Record):
 class ProbeResult(Record):
     task: str
     dev_metric: str
-    # The rate whose dev metric, averaged over the seeds, was best.
+    # The rate whose dev metric, averaged over the seeds, was best; of equals, by mean tie_break.
     learning_rate: float
     trials: list[Trial]

@@ -18,8 +18,8 @@ from harness.contract.base import RESULT_FILE
 from harness.contract.features import POOLED_FILE, ExtractResult, frames_file
 from harness.worker.audio import AudioSet
 from harness.worker.heads.modules import framing
-from harness.worker.probes.asr import encode
-from harness.worker.probes.batches import Schedule, Stream, generator, length_sorted_batches
+from harness.worker.probes.alphabets import English
+from harness.worker.probes.batches import BatchOrder, Stream, generator, length_sorted_batches
 from harness.worker.probes.specaugment import draw_augmentations
 
 
@@ -79,7 +79,7 @@ class PlainProbe(nn.Module):
         self.positions = {each.id: i for i, each in enumerate(self.extracted.utterances)}
         self.audio = AudioSet(job.audio.path)
         self.speakers = sorted({each.label or "" for each in job.train + job.dev + job.test})
-        self.stft = framing(job.task, self.extracted.stride)
+        self.stft = framing("se" if job.task == "se" else "ss", self.extracted.stride)
         self.rate = (0.2 if job.task == "asr" else 0.1) * dropout
 
         torch.manual_seed(seed)
@@ -98,7 +98,7 @@ class PlainProbe(nn.Module):
 
         lengths = [self.audio.by_id[each.id].samples for each in job.train]
         fixed = job.task == "asr" and length_sorted_batches(lengths, job.training.batch_size)
-        self.schedule = Schedule(len(job.train), job.training, seed, fixed or None)
+        self.schedule = BatchOrder(len(job.train), job.training, seed, fixed or None)
 
     def counterpart(self, name):
         """The parameter that stands for one of a harness head's."""
@@ -154,7 +154,7 @@ class PlainProbe(nn.Module):
         augmentations = draw_augmentations(frames, self.extracted.width, random)
         augmented = map(plain_augment, features, augmentations)
         logits = self.recur([self.projector(each) for each in augmented])
-        targets = [torch.tensor(encode(each.label)) for each in examples]
+        targets = [torch.tensor(English().encode(each.label)) for each in examples]
         lengths = [len(each) for each in targets]
         return F.ctc_loss(
             logits.log_softmax(-1), torch.cat(targets), frames, lengths, zero_infinity=True

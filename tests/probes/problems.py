@@ -10,8 +10,11 @@ from harness.contract.base import RESULT_FILE, Input
 from harness.contract.features import POOLED_FILE, ExtractResult, UtteranceFeatures, frames_file
 from harness.contract.probes import Example, ProbeJob, Training
 from harness.tasks.benchmark import PAPER_TASKS
+from harness.tasks.metrics import METRICS
 from harness.worker.heads.featurizer import normalise
 from harness.worker.probes.stage import probe
+
+accuracy, word_error_rate = METRICS["accuracy"].value, METRICS["wer"].value
 
 LAYERS, WIDTH = 3, 16
 # The one state that tells anything. The others are noise.

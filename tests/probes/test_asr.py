@@ -4,21 +4,16 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.nn import functional as F
 
 from harness.contract.probes import Output
 from harness.errors import InputError
-from harness.worker.probes.asr import BLANK, decode, encode
-from harness.worker.probes.metrics import word_error_rate
+from harness.worker.probes.alphabets import BLANK, English
 from harness.worker.probes.specaugment import draw_augmentations
 from tests.probes.plain import plain_augment
-from tests.probes.problems import make_job, run_probe
+from tests.probes.problems import make_job, run_probe, word_error_rate
 
 transcripts = st.lists(st.text("ABZ'", min_size=1, max_size=3), min_size=1).map(" ".join)
-
-
-def logits_of(symbols):
-    return F.one_hot(torch.tensor(symbols), 32).float()
+encode, decode = English().encode, English().decode
 
 
 def relabel(examples, *labels):
@@ -34,14 +29,14 @@ def test_targets_end_each_word_and_then_the_sentence():
 
 @given(transcripts)
 def test_a_perfect_alignment_decodes_to_its_transcript(text):
-    frames = [each for symbol in encode(text) for each in (symbol, symbol, BLANK)]
-    hypothesis = decode(logits_of(frames))
+    frames = [each for symbol in encode(text) for each in (symbol, BLANK)]
+    hypothesis = decode(frames)
     assert hypothesis == text
     assert word_error_rate([Output(id="a", reference=text, hypothesis=hypothesis)]) == 0
 
 
 def test_a_symbol_that_is_no_letter_makes_its_word_wrong():
-    assert decode(logits_of([4, 5, 3, 4, 0, 4, 6, 1])) == "E\ufffd T\ufffd"
+    assert decode([4, 5, 3, 4, 0, 4, 6, 1]) == "E\ufffd T\ufffd"
 
 
 @given(st.lists(st.tuples(transcripts, transcripts | st.just("")), min_size=1))
@@ -72,9 +67,10 @@ def test_specaugment_draws_from_the_protocols_ranges():
         assert {mask.start for mask in masks} == set(range(axis - (limit - 1)))
 
 
-def test_a_frame_rate_too_low_for_ctc_is_refused(tmp_path):
-    job = make_job(tmp_path, "asr", stride=3200)
-    with pytest.raises(InputError, match="stride of 3200 samples, 10 of 10"):
+def test_transcripts_that_are_mostly_too_long_for_their_recordings_are_refused(tmp_path):
+    job = make_job(tmp_path, "asr")
+    job = job.model_copy(update={"train": relabel(job.train, *["long " * 20] * 6)})
+    with pytest.raises(InputError, match="6 of 10 training utterances have too few frames"):
         run_probe(job, tmp_path / "run")
 
 

@@ -5,8 +5,7 @@ from statistics import fmean
 import pytest
 
 from harness.worker.probes import specaugment
-from harness.worker.probes.metrics import accuracy, word_error_rate
-from tests.probes.problems import TELLING_LAYER, make_job, run_probe
+from tests.probes.problems import TELLING_LAYER, accuracy, make_job, run_probe, word_error_rate
 
 
 def only_trial(folder, task, **options):

@@ -13,9 +13,9 @@ import pytest
 import torch
 
 from harness.contract.base import JOB_FILE, RESULT_FILE
-from harness.worker.probes import checkpoint
-from harness.worker.probes.adam import Adam
-from harness.worker.probes.checkpoint import Checkpoint
+from harness.worker.probes import snapshot
+from harness.worker.probes.optimiser import Optimiser
+from harness.worker.probes.snapshot import Snapshot
 from harness.worker.probes.stage import CHECKPOINTS
 from tests.probes.problems import make_job, run_probe
 from tests.support import ROOT
@@ -24,9 +24,9 @@ SID_SWEEP = {"seeds": [1, 2], "learning_rates": [1e-4, 1e-3, 1e-2], "accumulatio
 
 # The real worker, but saving at every update, so that most kills strike during a write.
 EAGER_WORKER = """
-from harness.worker.probes.checkpoint import Checkpoint
+from harness.worker.probes.snapshot import Snapshot
 from harness.worker.__main__ import main
-Checkpoint.is_due = lambda self: True
+Snapshot.is_due = lambda self: True
 raise SystemExit(main())
 """
 
@@ -37,7 +37,7 @@ class CutError(Exception):
 
 def run_with_steps(job, folder, limit):
     """Stop after so many optimiser steps. Returns the result, if any, and the steps taken."""
-    step, taken = Adam.step, []
+    step, taken = Optimiser.step, []
 
     def counted(*arguments):
         if len(taken) >= limit:
@@ -46,8 +46,8 @@ def run_with_steps(job, folder, limit):
         return step(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Adam, "step", counted)
-        patch.setattr(Checkpoint, "is_due", lambda _: len(taken) >= limit)
+        patch.setattr(Optimiser, "step", counted)
+        patch.setattr(Snapshot, "is_due", lambda _: len(taken) >= limit)
         try:
             return run_probe(job, folder), len(taken)
         except CutError:
@@ -73,10 +73,9 @@ def test_a_sweep_killed_at_random_moments_equals_an_uninterrupted_one(tmp_path):
     folder.mkdir()
     job.write(folder / JOB_FILE)
     command = [sys.executable, "-c", EAGER_WORKER, folder / JOB_FILE]
-    saved = folder / CHECKPOINTS / "0.safetensors"
 
     def stamp():
-        return saved.exists() and saved.stat().st_mtime_ns
+        return {file.stat().st_mtime_ns for file in folder.glob(f"{CHECKPOINTS}/*.safetensors")}
 
     for cores in ("1", "2"):
         before, environment = stamp(), os.environ | {"HARNESS_CORES": cores}
@@ -114,7 +113,7 @@ def test_a_damaged_checkpoint_is_noticed_and_trained_again(tmp_path, capsys, dam
 
 
 def test_a_failed_write_keeps_the_last_checkpoint_and_gives_the_systems_error(tmp_path):
-    saved = Checkpoint(tmp_path / "state.safetensors")
+    saved = Snapshot(tmp_path / "state.safetensors")
     saved.save("first", [torch.ones(2)])
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
@@ -128,8 +127,8 @@ def test_a_failed_write_keeps_the_last_checkpoint_and_gives_the_systems_error(tm
 
 
 def test_a_checkpoint_falls_due_after_the_interval_and_not_again_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "SHORTEST_INTERVAL_SECONDS", 0.2)
-    saved = Checkpoint(tmp_path / "state.safetensors")
+    monkeypatch.setattr(snapshot, "SHORTEST_INTERVAL_SECONDS", 0.2)
+    saved = Snapshot(tmp_path / "state.safetensors")
     time.sleep(0.2)
     assert saved.is_due()
     saved.save("", [torch.ones(2)])

@@ -11,10 +11,10 @@ from pystoi import stoi
 
 from harness.errors import InputError
 from harness.worker.heads.modules import framing
+from harness.worker.probes.enhancement import Enhancement
 from harness.worker.probes.masking import spectra, synthesise
+from harness.worker.probes.separation import Separation
 from harness.worker.probes.signal_metrics import LOWEST_SI_SDR, si_sdr, si_sdr_improvement
-from harness.worker.probes.stage import SEQUENCE_TASKS
-from harness.worker.probes.stored import Stored
 from tests.probes.problems import make_clip, make_job, noise_clip, run_probe, store_job
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not enough STFT frames")
@@ -38,7 +38,7 @@ def hiss():
 def output_of(folder, task, tracks, mask):
     """`mask` is a constant, or "oracle" for the one that makes the loss zero."""
     job = store_job(folder, task, [], [], [noise_clip(np.random.default_rng(0), tracks)])
-    masking = SEQUENCE_TASKS[task](job, Stored(job))
+    masking = Enhancement(job) if task == "se" else Separation(job, like="ss")
     target = masking.target(job.test[0])
     masks = target[:, 1:] / target[:, :1]
     if mask == "oracle":

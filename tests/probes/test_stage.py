@@ -13,9 +13,8 @@ from harness.contract.base import PROGRESS_PREFIX, Progress
 from harness.contract.probes import ProbeResult, Training
 from harness.environments.families import Family
 from harness.errors import HarnessError, InputError
-from harness.worker.probes import tally
-from harness.worker.probes.metrics import accuracy
-from tests.probes.problems import make_clip, make_job, run_probe, store_job
+from harness.worker.probes import shared_progress
+from tests.probes.problems import accuracy, make_clip, make_job, run_probe, store_job
 
 
 def with_training(job, **changes):
@@ -85,12 +84,12 @@ def test_an_update_with_a_broken_gradient_is_skipped_and_counted(tmp_path):
 def test_progress_is_reported_during_training_dev_evaluation_and_the_test(
     tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr(tally, "_SECONDS_BETWEEN_REPORTS", 0)
+    monkeypatch.setattr(shared_progress, "_SECONDS_BETWEEN_REPORTS", 0)
     run_probe(make_job(tmp_path, "ss", sizes=(2, 9, 16)), tmp_path / "run")
     lines = capsys.readouterr().out.replace(PROGRESS_PREFIX, "").splitlines()
     reports = [tuple(dict(Progress.model_validate_json(line)).values()) for line in lines]
     training = [("training", done, 2) for done in (0, 1, 1, 1, 2)]
-    assert reports == [*training, ("testing", 8, 16), ("testing", 16, 16)]
+    assert reports == [*training, ("testing", 0, 16), ("testing", 8, 16), ("testing", 16, 16)]
 
 
 def test_memory_for_features_does_not_grow_with_the_corpus(tmp_path):
@@ -109,7 +108,7 @@ def test_memory_for_features_does_not_grow_with_the_corpus(tmp_path):
 
 
 def test_an_empty_split_is_named(tmp_path):
-    with pytest.raises(InputError, match="SID has no dev utterances"):
+    with pytest.raises(InputError, match="sid has no dev utterances"):
         run_probe(make_job(tmp_path, "sid", sizes=(4, 0, 1)), tmp_path / "run")
 
 

@@ -13,6 +13,9 @@ from torch import Tensor, nn
 
 SYMBOLS = 32
 VOXCELEB_SPEAKERS = 1251
+# The longest that the protocol knows, in samples: 50 frames a second.
+_LONGEST_STRIDE = 320
+_SOURCES = {"se": 1, "ss": 2}
 
 # Given the values and a rate. Training supplies it, so that no head draws from a global generator.
 Dropout = Callable[[Tensor, float], Tensor]
@@ -34,14 +37,23 @@ class Framing:
         return samples // self.hop + 1
 
 
+def repeats(stride: int) -> int:
+    """How often each frame must be repeated to reach 50 a second."""
+    return math.ceil(stride / _LONGEST_STRIDE)
+
+
+def repeat_frames(features: Tensor, *, stride: int) -> Tensor:
+    """CTC cannot spell with fewer frames than symbols. Features are [frames, ...]."""
+    return features[:, None].expand(-1, repeats(stride), *features.shape[1:]).flatten(0, 1)
+
+
 def framing(task: str, stride: int, *, full: bool = False) -> Framing:
+    """That of the paper's "se" or "ss"."""
     if full:
         return Framing(512, 512, stride)
-    if task == "se":
-        return Framing(512, 400, 160)
-    # The protocol's hop is the stride, at most 320. Longer ones are divided, or the windows would
-    # overlap too little to be inverted.
-    return Framing(1024, 1024, stride // math.ceil(stride / 320))
+    # A long stride is divided, or SS's windows would overlap too little to be inverted.
+    hop = stride // repeats(stride)
+    return {"se": Framing(512, 400, 160), "ss": Framing(1024, 1024, hop)}[task]
 
 
 def fit_frames(features: Tensor, *, stride: int, hop: int, frames: int) -> Tensor:
@@ -105,12 +117,13 @@ class Blstm(nn.Module):
 class AsrHead(nn.Module):
     """Gives logits, [frames, utterances, symbols]."""
 
-    def __init__(self, width: int, *, full: bool = False) -> None:
+    def __init__(self, width: int, symbols: int = SYMBOLS, *, full: bool = False) -> None:
         super().__init__()
         hidden, layers = (1024, 2) if full else (256, 3)
         self.projector = nn.Linear(width, hidden)
         self.blstm = Blstm(hidden, hidden, layers, dropout=0.2)
-        self.output = nn.Linear(2 * hidden, SYMBOLS)
+        self.output = nn.Linear(2 * hidden, symbols)
+        self.full = full
 
     def forward(
         self, features: Tensor, lengths: Tensor | None = None, drop: Dropout | None = None
@@ -158,18 +171,19 @@ class MaskHead(nn.Module):
 
 
 def build_head(task: str, width: int, *, stride: int, full: bool = False) -> nn.Module:
-    """MiniSUPERB's head, or with `full` that of the SUPERB leaderboard."""
+    """For one of the paper's four tasks: its head, or with `full` the SUPERB leaderboard's."""
     if task == "asr":
         return AsrHead(width, full=full)
     if task == "sid":
         return SidHead(width, full=full)
-    sources = 1 if task == "se" else 2
-    return MaskHead(width, sources, framing(task, stride, full=full).bins, full=full)
+    return MaskHead(width, _SOURCES[task], framing(task, stride, full=full).bins, full=full)
 
 
 def run_head(task: str, head: nn.Module, features: Tensor, *, samples: int, stride: int) -> Tensor:
     """Feed one utterance's mixed features, [1, frames, width], as the probe does."""
     features = features.transpose(0, 1)
+    if isinstance(head, AsrHead) and not head.full:
+        features = repeat_frames(features, stride=stride)
     if isinstance(head, MaskHead):
         stft = framing(task, stride, full=head.full)
         features = fit_frames(features, stride=stride, hop=stft.hop, frames=stft.frames(samples))

@@ -39,7 +39,7 @@ def length_sorted_batches(lengths: Sequence[int], size: int) -> list[Batch]:
     return batches
 
 
-class Schedule:
+class BatchOrder:
     """Each epoch shuffles the fixed batches if there are any, and otherwise the utterances."""
 
     def __init__(

@@ -1,18 +1,22 @@
 """The one training loop: updates, selection on dev, and exact resume."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from harness.contract.probes import CurvePoint, ProbeJob, Trial
-from harness.errors import HarnessError
-from harness.worker.probes.adam import Adam
-from harness.worker.probes.checkpoint import Checkpoint
-from harness.worker.probes.learner import Gradient, Learner
-from harness.worker.probes.metrics import DEV_METRICS, DevMetric
-from harness.worker.probes.tally import Tally
+from harness.contract.probes import CurvePoint, Output, ProbeJob, Trial
+from harness.errors import InputError
+from harness.tasks.metrics import METRICS
+from harness.worker.probes.optimiser import Optimiser
+from harness.worker.probes.snapshot import Snapshot
+from harness.worker.probes.trainable import Advance, Learners, Trainable
+
+# Stands for a dev loss that is not finite, which JSON cannot hold.
+_WORST_LOSS = 1e30
 
 
 @dataclass
@@ -25,114 +29,91 @@ class _History:
     curve: list[CurvePoint] = field(default_factory=list)
 
 
-_HISTORIES = TypeAdapter(list[_History])
+_HISTORY = TypeAdapter(_History)
 
 
-class _Trainee:
-    """One trial's optimiser, history and best parameters."""
-
-    def __init__(self, parameters: list[Tensor], optimiser: Adam, metric: DevMetric) -> None:
-        self.parameters = [each.detach() for each in parameters]
-        self.best = [each.clone() for each in self.parameters]
-        self.optimiser = optimiser
-        self.history = _History()
-        self._metric = metric
-
-    def step(self, gradient: Gradient) -> None:
-        history = self.history
-        if self.optimiser.step(gradient.tensors, history.updates - history.skipped):
-            history.loss_sum += gradient.loss
-            history.loss_count += 1
-        else:
-            history.skipped += 1
-        history.updates += 1
-
-    def record(self, dev_metric: float) -> None:
-        history = self.history
-        loss = history.loss_sum / history.loss_count if history.loss_count else None
-        point = CurvePoint(update=history.updates, train_loss=loss, dev_metric=dev_metric)
-        history.curve.append(point)
-        history.loss_sum, history.loss_count = 0.0, 0
-        if self.best_point() is point:
-            _copy(self.parameters, self.best)
-
-    def best_point(self) -> CurvePoint:
-        """The first of equals: only a strict improvement counts."""
-        return max(self.history.curve, key=lambda point: self._metric.merit(point.dev_metric))
+def merit(job: ProbeJob, points: list[CurvePoint]) -> tuple[float, float]:
+    """Of some points on average. More is better."""
+    metric = fmean(point.dev_metric for point in points)
+    return METRICS[job.metric].direction * metric, -fmean(point.tie_break for point in points)
 
 
-def train(learner: Learner, job: ProbeJob, checkpoint: Checkpoint, tally: Tally) -> list[Trial]:
-    """Train from wherever the checkpoint stands, and leave each trial at its best parameters."""
-    metric, training = DEV_METRICS[job.task], job.training
-    trainees = []
-    for trial, setting in enumerate(learner.settings):
-        parameters = learner.parameters(trial)
-        optimiser = Adam(parameters, setting.learning_rate, job.task)
-        trainees.append(_Trainee(parameters, optimiser, metric))
-    _restore(trainees, checkpoint, training.updates)
-    updates = range(trainees[0].history.updates, training.updates)
-    tally.add(updates.start * len(trainees))
-
-    with closing(learner.gradients(updates)) as stream:
-        for done, gradients in enumerate(stream, updates.start + 1):
-            for trainee, gradient in zip(trainees, gradients, strict=True):
-                trainee.step(gradient)
-            if done % training.evaluate_every == 0 or done == training.updates:
-                for trial, trainee in enumerate(trainees):
-                    outputs = learner.evaluate(trial, job.dev, lambda _: tally.add(0), dev=True)
-                    trainee.record(metric.measure(outputs))
-            if checkpoint.is_due() or done == training.updates:
-                histories = _HISTORIES.dump_json([each.history for each in trainees]).decode()
-                checkpoint.save(histories, _state(trainees, training.updates))
-            tally.add(len(trainees))
-
-    return [_conclude(learner, trial, trainee) for trial, trainee in enumerate(trainees)]
+def best_point(job: ProbeJob, curve: list[CurvePoint]) -> CurvePoint:
+    """The first of equals: only a strict improvement counts."""
+    return max(curve, key=lambda point: merit(job, [point]))
 
 
-def restore_best(learner: Learner, checkpoint: Checkpoint) -> None:
-    """Give a new learner the parameters with which `train` ended."""
-    saved = checkpoint.load()
-    if not saved:
-        raise HarnessError(
-            "A trained probe's checkpoint was damaged before its test.", "Run again to retrain it."
-        )
-    trials = range(len(learner.settings))
-    _copy(saved[1], [each.detach() for trial in trials for each in learner.parameters(trial)])
+def train(
+    job: ProbeJob, learners: Learners, seed: int, rate: float, snapshot: Snapshot, advance: Advance
+) -> tuple[Trainable, Trial]:
+    """Train from wherever the snapshot stands, and leave the probe at its best parameters."""
+    probe, training, history = learners.build(seed), job.training, _History()
+    optimiser = Optimiser(probe, rate, learners.epsilon)
+    parameters = optimiser.parameters
+    best = [each.detach().clone() for each in parameters]
 
+    def state() -> list[Tensor]:
+        """A finished trial needs only its best parameters."""
+        is_finished = history.updates == training.updates
+        return best if is_finished else [*best, *parameters, *optimiser.state]
 
-def _state(trainees: list[_Trainee], updates: int) -> list[Tensor]:
-    """A finished trial needs only its best parameters."""
-    tensors = []
-    for each in trainees:
-        tensors += each.best
-        if each.history.updates < updates:
-            tensors += each.parameters + each.optimiser.moments
-    return tensors
+    if saved := snapshot.load():
+        history = _HISTORY.validate_json(saved[0])
+        _copy(saved[1], state())
+    advance(history.updates)
 
+    with closing(probe.backward(range(history.updates, training.updates))) as losses:
+        for loss in losses:
+            if optimiser.step(history.updates - history.skipped):
+                history.loss_sum += loss
+                history.loss_count += 1
+            else:
+                history.skipped += 1
+            history.updates += 1
+            is_last = history.updates == training.updates
+            if is_last or history.updates % training.evaluate_every == 0:
+                _record(job, history, probe.evaluate(job.dev, lambda _: advance(0), dev=True))
+                if best_point(job, history.curve) is history.curve[-1]:
+                    _copy(parameters, best)
+            if is_last or snapshot.is_due():
+                snapshot.save(_HISTORY.dump_json(history).decode(), state())
+            advance(1)
 
-def _restore(trainees: list[_Trainee], checkpoint: Checkpoint, updates: int) -> None:
-    if saved := checkpoint.load():
-        histories, tensors = saved
-        for trainee, history in zip(trainees, _HISTORIES.validate_json(histories), strict=True):
-            trainee.history = history
-        _copy(tensors, _state(trainees, updates))
-
-
-def _conclude(learner: Learner, trial: int, trainee: _Trainee) -> Trial:
-    _copy(trainee.best, trainee.parameters)
-    best = trainee.best_point()
-    return Trial(
-        seed=learner.settings[trial].seed,
-        learning_rate=learner.settings[trial].learning_rate,
-        curve=trainee.history.curve,
-        best_update=best.update,
-        best_dev_metric=best.dev_metric,
-        layer_weights=learner.layer_weights(trial),
-        skipped_updates=trainee.history.skipped,
+    _copy(best, parameters)
+    chosen = best_point(job, history.curve)
+    return probe, Trial(
+        seed=seed,
+        learning_rate=rate,
+        curve=history.curve,
+        best_update=chosen.update,
+        best_dev_metric=chosen.dev_metric,
+        layer_weights=probe.featurizer.weights().tolist(),
+        skipped_updates=history.skipped,
         outputs=None,
     )
 
 
-def _copy(sources: list[Tensor], targets: list[Tensor]) -> None:
+def _record(job: ProbeJob, history: _History, outputs: list[Output]) -> None:
+    metric = METRICS[job.metric]
+    value, tie_break = metric.value(outputs), 0.0
+    if value is None:
+        raise InputError(
+            f"No dev utterance supports {metric.name}. "
+            f"The first is {outputs[0].id}: {outputs[0].problem}",
+            "Use dev recordings that hold at least a second of speech.",
+        )
+    if job.training.break_ties:
+        # Insertions take an error rate past 100, where a probe that says nothing would win.
+        value = min(value, 100) if metric.unit == "%" else value
+        dev_loss = fmean(each.values["loss"] for each in outputs)
+        tie_break = dev_loss if dev_loss < _WORST_LOSS else _WORST_LOSS
+    loss = history.loss_sum / history.loss_count if history.loss_count else None
+    history.curve.append(
+        CurvePoint(update=history.updates, train_loss=loss, dev_metric=value, tie_break=tie_break)
+    )
+    history.loss_sum, history.loss_count = 0.0, 0
+
+
+def _copy(sources: Sequence[Tensor], targets: Sequence[Tensor]) -> None:
     for source, target in zip(sources, targets, strict=True):
-        target.copy_(source)
+        target.detach().copy_(source.detach())

@@ -1,24 +1,18 @@
-"""Enhancement and separation: masks on the log-magnitude spectrum."""
+"""What enhancement and separation share: masks on the log-magnitude spectrum."""
 
-from functools import cache, partial
-from itertools import permutations
+import math
+from dataclasses import replace
+from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from harness.contract.probes import Example, Output, ProbeJob
+from harness.contract.probes import Example, ProbeJob
 from harness.errors import InputError
-from harness.worker.heads.modules import Framing, fit_frames, framing
+from harness.worker.heads.modules import Framing, build_head, fit_frames, framing
+from harness.worker.probes.sequence import sequence_learners
 from harness.worker.probes.sequence_task import SequenceTask, Transform
-from harness.worker.probes.signal_metrics import (
-    PESQ,
-    STOI,
-    SpeechMetric,
-    UnmeasurableError,
-    require_sound,
-    si_sdr_improvement,
-)
-from harness.worker.probes.stored import Stored
+from harness.worker.probes.trainable import Learners
 
 _LARGEST_GAP_FRAMES = 4
 
@@ -42,14 +36,23 @@ def synthesise(masks: Tensor, mixture: Tensor, stft: Framing) -> Tensor:
     )
 
 
-class _Masking(SequenceTask):
+class Masking(SequenceTask):
     """A target is log1p magnitudes, [frames, tracks, bins]: the input's, then each source's."""
 
-    def __init__(self, job: ProbeJob, stored: Stored) -> None:
-        super().__init__(job, stored)
-        self.stft = framing(job.task, stored.stride)
+    def __init__(self, job: ProbeJob, *, like: str) -> None:
+        """`like` is the paper's task whose STFT and head it takes."""
+        super().__init__(job)
+        self._like = like
+        self.stft = framing(like, self.stored.stride)
         for example in (*job.train, *job.dev, *job.test):
             self._check_alignment(example)
+
+    def learners(self) -> Learners:
+        # The reference's own AdamW has no decay, and adds 1e-7 before the bias correction.
+        return replace(sequence_learners(self), epsilon=lambda n: 1e-7 / math.sqrt(1 - 0.999**n))
+
+    def head(self) -> nn.Module:
+        return build_head(self._like, self.stored.width, stride=self.stored.stride)
 
     def transform(self, example: Example) -> Transform:
         frames = self.stft.frames(self.stored.samples(example))
@@ -64,77 +67,6 @@ class _Masking(SequenceTask):
             raise InputError(
                 f"{example.id} has {samples} samples, but the model gave {frames} frames at a "
                 f"stride of {stride}, so they cannot be aligned with its spectrum.",
-                "SE and SS need frames that cover the recording evenly. Cut any padding off in an "
-                "adapter, or leave them out with --tasks asr,sid.",
+                "Masks need frames that cover the recording evenly. Cut any padding off in an "
+                "adapter, or choose the other tasks with --tasks.",
             )
-
-
-class Enhancement(_Masking):
-    def __init__(self, job: ProbeJob, stored: Stored) -> None:
-        super().__init__(job, stored)
-        self._input_value = cache(self._measure_input)
-
-    def target(self, example: Example) -> Tensor:
-        return spectra(self.stored.tracks(example), self.stft).abs().log1p()
-
-    def loss(self, predicted: Tensor, target: Tensor) -> Tensor:
-        noisy, clean = target.to(predicted.device).unbind(1)
-        return (predicted[:, 0] * noisy - clean).abs().sum() / len(predicted)
-
-    def output(self, example: Example, predicted: Tensor, *, dev: bool) -> Output:
-        noisy, clean = self.stored.tracks(example)
-        (estimate,) = synthesise(predicted, noisy, self.stft)
-        values, problems = {}, []
-        for metric in (PESQ,) if dev else (PESQ, STOI):
-            label = metric.name.upper()
-            try:
-                values[f"input_{metric.name}"] = self._input_value(metric, example)
-            except UnmeasurableError as reason:
-                problems.append(f"No {label} for any model: {reason}.")
-                continue
-            try:
-                values[metric.name] = metric.measure(clean.numpy(), estimate.numpy(), "estimate")
-            except UnmeasurableError as reason:
-                values[metric.name] = metric.lowest
-                problems.append(f"Lowest {label}: {reason}.")
-        return Output(id=example.id, values=values, problem=" ".join(problems) or None)
-
-    def _measure_input(self, metric: SpeechMetric, example: Example) -> float:
-        noisy, clean = self.stored.tracks(example).numpy()
-        return metric.measure(clean, noisy, "input")
-
-
-class Separation(_Masking):
-    def target(self, example: Example) -> Tensor:
-        tracks = spectra(self.stored.tracks(example), self.stft)
-        mixed, sources = tracks[:, :1], tracks[:, 1:]
-        # |S| cos(angle X - angle S), with no trigonometry. A zero bin's angle is 0.
-        in_phase = (sources * torch.where(mixed == 0, 1, mixed.sgn()).conj()).real
-        return torch.cat([mixed.abs(), in_phase.clamp(min=0)], dim=1).log1p()
-
-    def loss(self, predicted: Tensor, target: Tensor) -> Tensor:
-        target = target.to(predicted.device)
-        estimates, sources = predicted * target[:, :1], target[:, 1:].unbind(1)
-        errors = [
-            (estimates - torch.stack(order, dim=1)).square().sum()
-            for order in permutations(sources)
-        ]
-        return torch.stack(errors).min() / (len(sources) * len(predicted))
-
-    def output(self, example: Example, predicted: Tensor, *, dev: bool) -> Output:
-        tracks = self.stored.tracks(example)
-        mixture, sources = tracks[0].numpy(), tracks[1:].numpy()
-        try:
-            for source in sources:
-                require_sound(source, "reference")
-            require_sound(mixture, "input")
-        except UnmeasurableError as reason:
-            return Output(id=example.id, problem=f"No SI-SDRi for any model: {reason}.")
-        estimates = synthesise(predicted, tracks[0], self.stft).numpy()
-        values = {"si_sdri": si_sdr_improvement(sources, mixture, estimates)}
-        try:
-            for estimate in estimates:
-                require_sound(estimate, "estimate")
-        except UnmeasurableError as reason:
-            return Output(id=example.id, values=values, problem=f"Lowest SI-SDR: {reason}.")
-        return Output(id=example.id, values=values)

@@ -1,4 +1,4 @@
-"""One trial of ASR, SE or SS: a featurizer and a recurrent head."""
+"""One trial of a featurizer and a recurrent head."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from torch.nn.utils.rnn import pad_sequence
 from harness.contract.probes import Example, Output
 from harness.worker.device import usable_cores
 from harness.worker.heads.featurizer import Featurizer
-from harness.worker.heads.modules import Dropout, build_head
-from harness.worker.probes.batches import Schedule, Stream, generator
-from harness.worker.probes.learner import Advance, Gradient, Setting, seeded
+from harness.worker.heads.modules import Dropout
+from harness.worker.probes.batches import BatchOrder, Stream, generator
 from harness.worker.probes.sequence_task import SequenceTask, Transform
 from harness.worker.probes.threads import parallel_map, thread_pool
+from harness.worker.probes.trainable import Advance, Learners, seeded
 
-CORES_PER_TRIAL = 2
+_CORES_PER_TRIAL = 2
 
 # Padding changes no utterance's output, so evaluation need not take them one at a time.
 _EVALUATION_BATCH = 8
@@ -40,43 +40,46 @@ class _Shard:
     dropout_seed: int
 
 
-class SequenceLearner:
-    def __init__(self, task: SequenceTask, setting: Setting) -> None:
-        job, stored = task.job, task.stored
-        self.settings = [setting]
+def sequence_learners(task: SequenceTask) -> Learners:
+    return Learners(partial(SequenceProbe, task), _CORES_PER_TRIAL)
+
+
+class SequenceProbe:
+    def __init__(self, task: SequenceTask, seed: int) -> None:
+        job = task.job
         self._task = task
-        self._seed = setting.seed
+        self._seed = seed
         self._on_cpu = job.device == "cpu"
-        self._schedule = Schedule(len(job.train), job.training, self._seed, task.fixed_batches())
-        self.featurizer = Featurizer(stored.layers).to(job.device)
-        build = partial(build_head, job.task, stored.width, stride=stored.stride)
-        self.head = seeded(self._seed, build).to(job.device)
+        self._order = BatchOrder(len(job.train), job.training, seed, task.fixed_batches())
+        self.featurizer = Featurizer(task.stored.layers).to(job.device)
+        self.head = seeded(seed, task.head).to(job.device)
+        self._parameters = [*self.featurizer.parameters(), *self.head.parameters()]
 
-    def parameters(self, trial: int) -> list[Tensor]:
-        return [*self.featurizer.parameters(), *self.head.parameters()]
-
-    def layer_weights(self, trial: int) -> list[float]:
-        return self.featurizer.weights().tolist()
-
-    def gradients(self, updates: range) -> Generator[list[Gradient]]:
-        threads = min(CORES_PER_TRIAL, usable_cores()) if self._on_cpu else 1
+    def backward(self, updates: range) -> Generator[float]:
+        threads = min(_CORES_PER_TRIAL, usable_cores()) if self._on_cpu else 1
         with thread_pool(1) as reader, thread_pool(threads) as pool:
             coming = None
             for update in updates:
                 shards = (coming or reader.submit(self._read, update)).result()
                 coming = reader.submit(self._read, update + 1) if update + 1 in updates else None
-                yield [_add_up(list(pool.map(self._gradient, shards)))]
+                losses, parts = zip(*pool.map(self._gradient, shards), strict=True)
+                for parameter, first, *rest in zip(self._parameters, *parts, strict=True):
+                    # Always a copy, since autograd may return one tensor for both LSTM biases.
+                    parameter.grad = sum(rest, first) if rest else first.clone()
+                yield sum(losses)
 
-    def evaluate(
-        self, trial: int, examples: list[Example], advance: Advance, *, dev: bool
-    ) -> list[Output]:
+    def evaluate(self, examples: list[Example], advance: Advance, *, dev: bool) -> list[Output]:
         task = self._task
+
+        def output(example: Example, predicted: Tensor) -> Output:
+            found = task.output(example, predicted, dev=dev)
+            loss = {"loss": task.loss(predicted, task.target(example)).item()} if dev else {}
+            return found.model_copy(update={"values": found.values | loss})
 
         @torch.no_grad()
         def run(batch: list[Example]) -> list[Output]:
             inputs = [task.transform(each)(self._mix(task.stored.states(each))) for each in batch]
-            pairs = zip(batch, self._predict(inputs), strict=True)
-            outputs = [task.output(each, predicted.cpu(), dev=dev) for each, predicted in pairs]
+            outputs = list(map(output, batch, (each.cpu() for each in self._predict(inputs))))
             advance(len(batch))
             return outputs
 
@@ -91,7 +94,7 @@ class SequenceLearner:
         task, shards = self._task, []
         augmentation = generator(self._seed, Stream.AUGMENTATION, update)
         dropout = generator(self._seed, Stream.DROPOUT, update)
-        batches = self._schedule.batches(update)
+        batches = self._order.batches(update)
         for batch in batches:
             examples = [task.job.train[index] for index in batch]
             transforms = task.training_transforms(examples, augmentation)
@@ -106,14 +109,14 @@ class SequenceLearner:
         states = states if self._on_cpu else states.pin_memory()
         return _Item(states, transform, self._task.target(example))
 
-    def _gradient(self, shard: _Shard) -> Gradient:
+    def _gradient(self, shard: _Shard) -> tuple[float, list[Tensor]]:
         inputs = [item.transform(self._mix(item.states)) for item in shard.items]
         random = torch.Generator(self._task.job.device).manual_seed(shard.dropout_seed)
         pairs = zip(self._predict(inputs, partial(_drop, random)), shard.items, strict=True)
         losses = [self._task.loss(predicted, item.target) for predicted, item in pairs]
         loss = torch.stack(losses).sum() * shard.loss_scale
-        gradients = torch.autograd.grad(loss, self.parameters(0))
-        return Gradient(loss.item(), [each.contiguous() for each in gradients])
+        gradients = torch.autograd.grad(loss, self._parameters)
+        return loss.item(), [each.contiguous() for each in gradients]
 
     def _mix(self, states: Tensor) -> Tensor:
         mixed: Tensor = self.featurizer(states.to(self._task.job.device, non_blocking=True))
@@ -142,10 +145,3 @@ def _halves(items: list[_Item]) -> list[list[_Item]]:
 
     cut = min(range(1, len(items)), key=lambda cut: max(work(items[:cut]), work(items[cut:])))
     return [items[:cut], items[cut:]]
-
-
-def _add_up(parts: list[Gradient]) -> Gradient:
-    # Not in place, since autograd may return one tensor for both of an LSTM's biases.
-    columns = zip(*(part.tensors for part in parts), strict=True)
-    tensors = [sum(rest, first) if rest else first.clone() for first, *rest in columns]
-    return Gradient(sum(part.loss for part in parts), tensors)

@@ -1,10 +1,10 @@
-"""What sets ASR, SE and SS apart from each other."""
+"""What sets the kinds with a recurrent head apart from each other."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from harness.contract.probes import Example, Output, ProbeJob
 from harness.worker.probes.batches import Batch
@@ -15,9 +15,13 @@ Transform = Callable[[Tensor], Tensor]
 
 
 class SequenceTask(ABC):
-    def __init__(self, job: ProbeJob, stored: Stored) -> None:
+    def __init__(self, job: ProbeJob) -> None:
         self.job = job
-        self.stored = stored
+        self.stored = Stored(job)
+
+    @abstractmethod
+    def head(self) -> nn.Module:
+        """A new one, which is called as AsrHead is."""
 
     def fixed_batches(self) -> list[Batch] | None:
         return None

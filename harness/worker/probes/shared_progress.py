@@ -8,7 +8,7 @@ from harness.worker.progress import report_progress
 _SECONDS_BETWEEN_REPORTS = 0.2
 
 
-class Tally:
+class SharedProgress:
     def __init__(self, label: str, total: int) -> None:
         self._label = label
         self._total = total

@@ -14,7 +14,7 @@ SHORTEST_INTERVAL_SECONDS = 2.0
 TIME_SHARE = 0.02
 
 
-class Checkpoint:
+class Snapshot:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._due = time.monotonic() + SHORTEST_INTERVAL_SECONDS
