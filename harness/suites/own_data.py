@@ -1,12 +1,147 @@
 """A task from the user's own labelled speech."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from harness.corpora.datasets.columns import WrittenSplit
+from harness.corpora.datasets.layouts import read_dataset
+from harness.corpora.datasets.problems import Problems
+from harness.corpora.split import SPLITS, Split
+from harness.errors import InputError
+from harness.results.tasks import OWN_DATA, Source
+from harness.suites import own_splits, own_text
+from harness.suites.own_folds import Splitter
+from harness.suites.own_items import Item, checked_items, copies, overlaps
+from harness.suites.own_target import choose_target
 from harness.suites.splits import TaskData
+
+MOST_CLASSES = 2000
 
 
 def own_data(
     path: Path, *, kind: str | None, tokens: bool, seed: int, named: bool, cross_validate: bool
 ) -> TaskData:
     """Without `named`, clips and speakers get neutral names. Without `cross_validate`, one fold."""
-    raise NotImplementedError
+    listing = read_dataset(path)
+    target = choose_target(path, listing, kind, tokens=tokens)
+    has_classes = target.kind == "classification"
+    listed = checked_items(listing, target)
+    unspaced = not (has_classes or tokens) and own_text.is_unspaced(each.label for each in listed)
+    if unspaced:
+        listed = [replace(each, label=own_text.without_spacing(each.label)) for each in listed]
+    given = own_splits.written_splits(path, listed, listing.problems)
+    items, ties = _once_each(listed, given, listing.problems)
+    listing.problems.raise_any()
+
+    by_speaker = has_classes and _classes_are_speakers(items)
+    if has_classes:
+        _check_class_count(path, {item.label for item in items})
+    speakers = [item.speaker for item in items]
+    splitter = Splitter(
+        classes=[item.label if has_classes else "" for item in items],
+        speakers=[""] * len(items) if by_speaker else speakers,
+        files=[item.file for item in items],
+        ties=ties,
+        seed=seed,
+    )
+    folds, splitting = own_splits.make_folds(
+        path, items, given, splitter, cross_validate=cross_validate
+    )
+
+    method = [f"The dataset has {len(items):,} utterances.", splitting, *listing.notes]
+    if repeats := len(listed) - len(items):
+        method.append(f"Left out as repeats of the same audio: {repeats:,}.")
+    if by_speaker:
+        method.append("The classes are the speakers, so each is heard in training and in test.")
+    else:
+        method.append(own_splits.about_speakers(folds, speakers))
+    if not has_classes:
+        method.append(own_text.TOKENS_METHOD if tokens else own_text.CHARACTERS_METHOD)
+    if unspaced:
+        method.append(own_text.UNSPACED_METHOD)
+
+    clips = [
+        item.clip(_name(f"{at + 1:06}", _source(item), named)) for at, item in enumerate(items)
+    ]
+    labels = [item.label for item in items]
+    if by_speaker:
+        labels = _speaker_names(labels, named)
+    heard = labels if by_speaker else _speaker_names(speakers, named)
+    return TaskData(
+        kind=target.kind,
+        folds=[{name: [clips[at] for at in fold[name]] for name in SPLITS} for fold in folds],
+        labels={clip.id: label for clip, label in zip(clips, labels, strict=True)},
+        speakers={clip.id: (name,) for clip, name in zip(clips, heard, strict=True) if name},
+        sources=[Source(corpus=OWN_DATA)],
+        method=" ".join(method),
+        spelling="tokens" if tokens else "characters",
+        unspaced=unspaced,
+    )
+
+
+def neutral(name: str) -> str:
+    """The name that a clip or speaker has without `named`."""
+    return name.partition(" (")[0]
+
+
+def _once_each(
+    listed: list[Item], given: dict[WrittenSplit | None, Split], problems: Problems
+) -> tuple[list[Item], list[tuple[int, int]]]:
+    """The items without their copies, and the pairs of those that share audio."""
+    stands_for = {}
+    for first, *others in copies(listed, problems):
+        for at in others:
+            stands_for[at] = first
+            one, other = listed[first], listed[at]
+            own_splits.check_same_split(one, other, "is the same audio as", given, problems)
+            if one.label != other.label:
+                problems.add(
+                    other.row.place,
+                    f"it is '{other.label}', but {one.row.place} calls that audio '{one.label}'.",
+                    "Keep the one that is right.",
+                )
+    pairs = [(stands_for.get(a, a), stands_for.get(b, b)) for a, b in overlaps(listed)]
+    pairs = [(one, other) for one, other in pairs if one != other]
+    for a, b in pairs:
+        own_splits.check_same_split(listed[a], listed[b], "overlaps", given, problems)
+    kept = [at for at in range(len(listed)) if at not in stands_for]
+    position = {at: new for new, at in enumerate(kept)}
+    return [listed[at] for at in kept], [(position[a], position[b]) for a, b in pairs]
+
+
+def _classes_are_speakers(items: list[Item]) -> bool:
+    pairs = {(item.label, item.speaker) for item in items if item.speaker}
+    classes = {item.label for item in items}
+    return len(pairs) == len(classes) == len(dict(pairs)) == len({name for _, name in pairs})
+
+
+def _check_class_count(path: Path, classes: set[str]) -> None:
+    if len(classes) < 2:
+        raise InputError(
+            f"Every utterance of {path} is of the class '{min(classes)}'.",
+            "Give at least two classes, or name another column as in PATH:speaker.",
+        )
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"{path} has {len(classes):,} classes; the limit is {MOST_CLASSES:,}.",
+            "List fewer. If they are transcripts, call their column `text`.",
+        )
+
+
+def _speaker_names(speakers: list[str], named: bool) -> list[str]:
+    """Numbered as they are first heard, which says nothing of their real names."""
+    real: Iterable[str] = dict.fromkeys(filter(None, speakers))
+    width = len(str(len(set(speakers) - {""})))
+    names = {each: _name(f"speaker-{n:0{width}}", each, named) for n, each in enumerate(real, 1)}
+    return [names.get(each, "") for each in speakers]
+
+
+def _name(number: str, real: str, named: bool) -> str:
+    """The number comes first, so that real names change no order."""
+    return f"{number} ({real.encode(errors='replace').decode()})" if named else number
+
+
+def _source(item: Item) -> str:
+    is_whole = not item.start and item.end is None
+    return item.row.path.name + ("" if is_whole else f" at {item.start:g} s")
