@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.basics.hashing import value_digest
 from harness.basics.terminal import progress_bar
 from harness.errors import InputError
-from harness.fetch.download import Download, fetch
+from harness.fetch.download import Download, fetch, file_name
 from harness.store.entries import SEAL_FILE, Store
 
 KIND = "corpora"
@@ -26,7 +26,7 @@ class Archive:
 
 def unpacked(store: Store, archive: Archive) -> Path:
     """The folder of the archive's files. Once it exists, the archive is no longer needed."""
-    name = archive.download.url.rpartition("/")[2]
+    name = file_name(archive.download.url)
     key = value_digest([archive.download.sha256, archive.download.md5])
 
     def fill(folder: Path) -> None:
@@ -67,21 +67,13 @@ def _extract(file: Path, name: str, folder: Path) -> None:
                         update(stream.tell(), size)
             else:
                 with tarfile.open(fileobj=stream, mode="r|gz") as tar:
-                    for member in tar:
-                        _extract_file(tar, member, folder)
+                    # Python has the filter from 3.11.4. Before, the archive's checksum vouches.
+                    tar.extraction_filter = getattr(tarfile, "data_filter", None)
+                    for member in filter(tarfile.TarInfo.isfile, tar):
+                        tar.extract(member, folder, set_attrs=False)
                         update(stream.tell(), size)
     except (tarfile.TarError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"{name} cannot be unpacked: {error}.", "Get the corpus yourself and use --data."
+            f"{name} is damaged, or would write outside its folder: {error}.",
+            "Get the corpus yourself and use --data.",
         ) from None
-
-
-def _extract_file(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
-    """Only plain files are written, without their modes. Python 3.11.2 has no `filter="data"`."""
-    place = Path(member.name)
-    if place.is_absolute() or ".." in place.parts:
-        raise tarfile.ExtractError(f"{member.name} would lie outside its folder")
-    if member.isfile() and (content := tar.extractfile(member)):
-        (folder / place).parent.mkdir(parents=True, exist_ok=True)
-        with (folder / place).open("wb") as file:
-            shutil.copyfileobj(content, file)

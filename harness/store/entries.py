@@ -20,6 +20,10 @@ from harness.errors import HarnessError, InputError
 
 SEAL_FILE = "seal.json"
 PARTIAL_SUFFIX = ".partial"
+# In each kind's folder. A lock's file stays, and so shows that a key is the harness's.
+LOCKS = ".held"
+# In a Hub repository's folder that the harness began: a line COMMIT/NAME for each file it fetched.
+HUB_MARK = ".made-by-harness"
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Store:
     @contextmanager
     def hold(self, kind: str, key: str) -> Iterator[None]:
         """Keep other runs away from an entry. A thread may hold it more than once."""
-        locks = self.path(kind, ".held")
+        locks = self.path(kind, LOCKS)
         locks.mkdir(parents=True, exist_ok=True)
         lock = FileLock(locks / key, is_singleton=True)
         try:

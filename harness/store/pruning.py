@@ -1,5 +1,6 @@
 """Lists and prunes the store. Only what the harness itself made is ever touched."""
 
+import json
 import re
 import shutil
 import time
@@ -7,16 +8,18 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.store.entries import PARTIAL_SUFFIX, Store
+from harness.contract.stages import STAGES
+from harness.store.entries import HUB_MARK, LOCKS, PARTIAL_SUFFIX, SEAL_FILE, Store
 
 # The checksums of first downloads, under pins/, are evidence: they are never pruned.
 KINDS = {
+    **{stage: f"{stage} results" for stage in STAGES},
     "extract": "features",
-    "audio": "decoded recordings",
     "profile": "counts",
-    "probe": "probe results",
-    "ranks": "effective ranks",
+    "linear": "linear probe results",
     "device": "logs of GPU tests",
+    "audio": "decoded recordings",
+    "ranks": "effective ranks",
     "sources": "snapshots of worker and adapter code",
     "downloads": "checkpoints and corpus archives",
     "corpora": "unpacked corpora",
@@ -26,7 +29,7 @@ KINDS = {
 }
 LARGE_AND_REMADE_OFFLINE = ("extract", "audio")
 
-_OUR_NAME = re.compile(rf"[0-9a-f]{{64}}({re.escape(PARTIAL_SUFFIX)})?|models--.+")
+_DIGEST = re.compile("[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,11 @@ class Usage:
 
 
 def entries(store: Store, kind: str) -> list[Path]:
+    """The store's folder may be shared with anything, so a name alone proves nothing."""
+    is_ours = _is_our_repository if kind == "hub" else _is_our_entry
     found = (store.root / kind).glob("*")
     return sorted(
-        path for path in found if _OUR_NAME.fullmatch(path.name) and not path.is_symlink()
+        path for path in found if path.is_dir() and not path.is_symlink() and is_ours(path)
     )
 
 
@@ -59,3 +64,32 @@ def prune(store: Store, kinds: Collection[str], older_than_days: float) -> list[
             for path in old:
                 shutil.rmtree(path)
     return removed
+
+
+def _is_our_entry(folder: Path) -> bool:
+    key = folder.name.removesuffix(PARTIAL_SUFFIX)
+    if not _DIGEST.fullmatch(key):
+        return False
+    # An entry that was copied in from another store has a seal, but was never locked here.
+    return (folder.parent / LOCKS / key).exists() or _is_sealed(folder)
+
+
+def _is_sealed(folder: Path) -> bool:
+    try:
+        seal = json.loads((folder / SEAL_FILE).read_bytes())
+        return bool(seal) and all(
+            _DIGEST.fullmatch(digest) and (folder / name).is_file() for name, digest in seal.items()
+        )
+    except (OSError, ValueError, TypeError, AttributeError):
+        return False
+
+
+def _is_our_repository(folder: Path) -> bool:
+    """The user's own tools may have added to one that the harness began."""
+    try:
+        fetched = (folder / HUB_MARK).read_text(encoding="utf-8").splitlines()
+    except (OSError, ValueError):
+        return False
+    snapshots = folder / "snapshots"
+    files = (path for path in snapshots.rglob("*") if not path.is_dir())
+    return all(file.relative_to(snapshots).as_posix() in fetched for file in files)

@@ -1,11 +1,13 @@
 import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.contract.stages import STAGES
 from harness.errors import HarnessError
-from harness.store.entries import SEAL_FILE, Store
+from harness.store.entries import HUB_MARK, LOCKS, SEAL_FILE, Store
 from harness.store.pruning import KINDS, prune
 
 KEY = "a" * 64
@@ -89,17 +91,51 @@ def test_too_little_disk_is_refused_with_the_need(store):
         store.require_space(10**15, "Extracting")
 
 
-def test_pruning_everything_spares_run_folders_and_users_files(store, tmp_path):
-    made = store.ensure("audio", KEY, write_two_files).path
-    own = [store.root / name for name in ("runs/a/results.json", "audio/mine/a.wav", "notes.txt")]
-    own.append(tmp_path / "linked" / "a.wav")
-    for file in own:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("mine")
-    (store.root / "audio" / ("b" * 64)).symlink_to(tmp_path / "linked")
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_pruning_spares_whatever_else_shares_the_store(store, tmp_path, kind):
+    mine = {
+        "runs/a/results.json": "{}",
+        f"{kind}/mine/a.wav": "sound",
+        f"{kind}/{'b' * 64}": "a file named by its hash",
+        f"{kind}/{'c' * 64}/a.wav": "sound",
+        f"{kind}/{'c' * 64}.partial/a.wav": "sound",
+        f"{kind}/{'d' * 64}/{SEAL_FILE}": '{"species": "harbour"}',
+        f"{kind}/{'e' * 64}/{SEAL_FILE}": "[1]",
+        f"{kind}/models--me--model/snapshots/abc/config.json": "{}",
+        "../elsewhere/a.wav": "sound",
+    }
+    write(store.root, mine)
+    with store.hold(kind, "f" * 64), store.hold(kind, "models--me--model"):
+        store.path(kind, "f" * 64).symlink_to(tmp_path / "elsewhere")
+    store.ensure("audio", KEY, lambda folder: (folder / "link").symlink_to(tmp_path / "elsewhere"))
+
+    assert sum(removed.entries for removed in prune(store, KINDS, 0)) == 1
+    assert {name: (store.root / name).read_text() for name in mine} == mine
+    assert store.path(kind, "f" * 64).is_symlink()
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_every_stages_entries_are_pruned_whether_whole_cut_or_copied_in(store, stage):
+    whole = store.ensure(stage, KEY, write_two_files).path
+    shutil.copytree(whole, whole.with_name("b" * 64))
+    with pytest.raises(ZeroDivisionError):
+        store.ensure(stage, "c" * 64, lambda folder: 1 / 0)
     prune(store, KINDS, 0)
-    assert not made.exists()
-    assert all(file.exists() for file in own)
+    assert [path.name for path in whole.parent.iterdir()] == [LOCKS]
+
+
+def test_a_hub_repository_is_pruned_only_if_all_of_it_was_fetched_by_the_harness(store):
+    fetched = {HUB_MARK: "abc/config.json\nabc/cut.bin\n", "snapshots/abc/config.json": "{}"}
+    write(store.path("hub", "models--a--ours"), fetched)
+    write(store.path("hub", "models--a--shared"), {**fetched, "snapshots/abc/vocab.json": "{}"})
+    prune(store, ["hub"], 0)
+    assert [path.name for path in (store.root / "hub").iterdir()] == ["models--a--shared"]
 
 
 def test_pruning_by_age_keeps_recent_entries(store):
