@@ -1,5 +1,7 @@
 """How a worker gets the upstream model."""
 
+from typing import Literal
+
 from pydantic import JsonValue
 
 from harness.contract.base import Input, Record
@@ -22,6 +24,14 @@ class Adapter(Record):
     function: str
 
 
+class Lookup(Record):
+    """A path, or a pattern of paths, that is absolute or starts from one of the user's folders."""
+
+    start: Literal["adapter", "checkpoint", "root"]
+    path: str
+    pattern: str | None = None
+
+
 class Loading(Record):
     """What building a model showed that a reader of its figures must know."""
 
@@ -29,6 +39,10 @@ class Loading(Record):
     untrained: bool = False
     # Whole sentences: a setting that was overridden or assumed, tensors that were left out.
     remarks: list[str] = []
+    # It was cut to a depth N, and its states are the first N + 1 of any deeper cut's.
+    is_prefix: bool = False
+    # What an adapter looked for and was not given. For the host alone: paths may be private.
+    missed: list[Lookup] = []
 
 
 class ModelSpec(Record):
@@ -46,3 +60,7 @@ class ModelSpec(Record):
     random_weights: bool = False
     # Keep only the first so many blocks.
     depth: int | None = None
+
+    @property
+    def is_fbank(self) -> bool:
+        return self.checkpoint is None and (self.architecture or {}).get("model") == "fbank"

@@ -40,6 +40,8 @@ class Manifest(Record):
     checkpoint: str | RemoteCheckpoint | None = None
     normalize: bool | None = None
     random_weights: bool = False
+    # Keep only the first so many blocks.
+    depth: Annotated[int, Field(ge=1, strict=True)] | None = None
     adapter: str | None = None
     # What the adapter reads or imports besides the modules in its import statements.
     files: list[str] = []

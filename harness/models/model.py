@@ -6,13 +6,14 @@ from pathlib import Path
 
 from harness.basics.hashing import folder_digests
 from harness.basics.paths import user_path
-from harness.contract.model import Adapter, Checkpoint, ModelSpec
+from harness.contract.model import Adapter, Checkpoint, Loading, ModelSpec
 from harness.environments.families import UPSTREAM_FAMILIES, Family
 from harness.errors import InputError, UnreachableError, suggest
 from harness.fetch.network import offline, without_secrets
 from harness.models.adapter_files import adapter_files
 from harness.models.checkpoints import checkpoint_digests, local_checkpoint, remote_checkpoint
 from harness.models.manifest import Manifest, RemoteCheckpoint
+from harness.models.missed import Origins, require_absent
 from harness.models.targets import Target, missing_file
 from harness.store.entries import SEAL_FILE, Store
 from harness.tasks.benchmark import PAPER_TASKS
@@ -29,6 +30,7 @@ class Model:
     spec: ModelSpec
     # Why the weights that were wanted are not here.
     unreachable: UnreachableError | None = None
+    origins: Origins | None = None
 
     @property
     def name(self) -> str:
@@ -43,6 +45,10 @@ class Model:
     def adapter_digests(self) -> dict[str, str]:
         digests = folder_digests(self.spec.adapter.folder.path) if self.spec.adapter else {}
         return {name: digest for name, digest in digests.items() if name != SEAL_FILE}
+
+    def require_nothing_missed(self, loading: Loading) -> None:
+        """A result, stored or new, holds only while what its adapter missed is really absent."""
+        require_absent(loading.missed, self.origins)
 
     def input_digests(self) -> dict[str, str]:
         adapter = {f"{ADAPTER_FOLDER}/{name}": d for name, d in self.adapter_digests().items()}
@@ -63,6 +69,7 @@ def resolve(target: Target, store: Store, *, weights: bool) -> Model:
         options=manifest.options,
         normalize=manifest.normalize,
         random_weights=manifest.random_weights,
+        depth=manifest.depth,
     )
     named = family.name if family.name in UPSTREAM_FAMILIES else f"../../locks/{family.name}.lock"
     portable = {"family": named, "checkpoint": source, **adapter_fields}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,10 +12,22 @@ from harness.basics.yaml_file import YamlFile
 from harness.errors import InputError, suggest
 from harness.fetch.network import without_secrets
 from harness.models.manifest import Manifest, RemoteCheckpoint
+from harness.models.series import checkpoints_in
 
 _MANIFEST_SUFFIXES = (".yaml", ".yml")
-_FILE_SUFFIXES = (*_MANIFEST_SUFFIXES, ".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".py")
+_FILE_SUFFIXES = (
+    *_MANIFEST_SUFFIXES,
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".bin",
+    ".safetensors",
+    ".py",
+    ".json",
+)
 _PIPELINE_PREFIX = "torchaudio:"
+# Names that every experiment has.
+_TRAINING_NAME = re.compile(r"(?i)(checkpoint|ckpt|epoch|step|states|best|last|final)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -43,10 +55,24 @@ def bundled_manifests() -> dict[str, Path]:
     return {path.stem: path for path in sorted(MANIFESTS.glob("*.yaml"))}
 
 
+def expand_target(typed: str) -> list[str]:
+    """The checkpoints that a folder stands for, in training order. Any other target is itself."""
+    path = user_path(typed)
+    if _is_bundled(typed) or not path.is_dir():
+        return [typed]
+    found = checkpoints_in(path)
+    # With its folder, a checkpoint cannot be taken for a bundled model.
+    return [typed] if found is None else [str(each.absolute()) for each in found]
+
+
+def _is_bundled(typed: str) -> bool:
+    """A folder that merely shares a bundled model's name does not hide that model."""
+    return typed.lower() in bundled_manifests() and not Path(typed, "config.json").is_file()
+
+
 def read_target(typed: str) -> Target:
     path, bundled = user_path(typed), bundled_manifests()
-    # A folder that merely shares a bundled model's name does not hide that model.
-    if typed.lower() in bundled and not (path / "config.json").is_file():
+    if _is_bundled(typed):
         return read_manifest(bundled[typed.lower()])
     if path.exists():
         is_manifest = path.is_file() and path.suffix.lower() in _MANIFEST_SUFFIXES
@@ -82,17 +108,22 @@ def missing_file(path: Path, where: str | None = None) -> InputError:
 
 
 def with_distinct_names(targets: list[Target]) -> list[Target]:
-    """Checkpoints of one name, as in */checkpoint_best.pt, are told apart by their folders."""
-    namesakes: dict[str, list[Path]] = defaultdict(list)
-    for target in targets:
-        if path := target.direct_path:
-            namesakes[target.manifest.name].append(path)
+    """Checkpoints from several experiments are named with their folders, as in small/last."""
+    paths = {path: target.manifest.name for target in targets if (path := target.direct_path)}
+    uses = Counter(name.casefold() for name in paths.values())
+    folders = {
+        path.parent
+        for path, name in paths.items()
+        if uses[name.casefold()] > 1 or _TRAINING_NAME.match(name)
+    }
+    twins = Counter((path.parent, name) for path, name in paths.items())
     distinct = []
     for target in targets:
         name, path = target.manifest.name, target.direct_path
-        if path and len(set(namesakes[name])) > 1:
-            folders = path.relative_to(os.path.commonpath(namesakes[name])).parent
-            target = target.with_fields(name=(folders / name).as_posix()[-200:])
+        if path and path.parent in folders:
+            name = path.name if twins[path.parent, name] > 1 else name
+            within = path.parent.relative_to(os.path.commonpath(folders))
+            target = target.with_fields(name=(within / name).as_posix()[-200:])
         distinct.append(target)
     first_use: dict[str, Target] = {}
     for target in distinct:
@@ -110,7 +141,12 @@ def _checkpoint_target(path: Path) -> Target:
     from harness.models.checkpoint_format import family_of
 
     path = Path(os.path.normpath(path.absolute()))
-    name, family = (path.stem, family_of(path)) if path.is_file() else (path.name, "transformers")
+    if path.is_dir():
+        name, family = path.name, "transformers"
+    elif path.suffix.lower() == ".json":
+        name, family = path.parent.name if path.stem == "config" else path.stem, "transformers"
+    else:
+        name, family = path.stem, family_of(path)
     return Target(Manifest(name=name[:200], family=family, checkpoint=str(path)), path.parent)
 
 

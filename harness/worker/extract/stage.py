@@ -28,6 +28,12 @@ def extract(job: ExtractJob, folder: Path) -> ExtractResult:
             "The model has no weights, and features of stand-in values would mean nothing.",
             "Give it a `checkpoint`, or declare it a control with `random_weights: true`.",
         )
+    if not upstream.knows_normalisation:
+        raise InputError(
+            "The checkpoint does not say whether its model expects normalised waveforms.",
+            "Set `normalize: true` or `false` in the manifest, or pass --normalize or "
+            "--no-normalize.",
+        )
     is_adapter = job.model.adapter is not None
     tuned = job.device == "cpu" and job.tuned_kernels
     with fast_kernels(upstream, keep_layout=is_adapter) if tuned else nullcontext():

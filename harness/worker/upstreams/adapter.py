@@ -16,9 +16,8 @@ from torch import Tensor, nn
 
 from harness.contract.model import Adapter, Checkpoint, ModelSpec
 from harness.errors import InputError, suggest
-from harness.worker.upstreams.blame import is_explained
 from harness.worker.upstreams.importing import hashable_dataclasses, supply_removed_torchaudio_names
-from harness.worker.upstreams.upstream import Upstream
+from harness.worker.upstreams.upstream import Upstream, is_explained
 
 _MODULE_NAME = "harness_adapter"
 _REMEDIES: dict[type[Exception], str] = {

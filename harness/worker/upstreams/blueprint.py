@@ -1,6 +1,6 @@
 """What a family's loader makes of a checkpoint or of a manifest's architecture."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ from harness.contract.model import ModelSpec
 from harness.errors import InputError, suggest
 from harness.worker.upstreams.tensors import Tensors
 from harness.worker.upstreams.torch_file import read_torch_file
-from harness.worker.upstreams.upstream import StateReader
+from harness.worker.upstreams.upstream import LibraryModel, StateReader
 
 # A library's configuration, as a file gives it. Only that library knows the types.
 Settings: TypeAlias = Mapping[str, Any]
@@ -29,6 +29,20 @@ class Blueprint:
     normalize: bool | None = None
     # Fixed signal processing ahead of the model.
     front_end: nn.Module | None = None
+    # Of the waveform normalisation.
+    epsilon: float = 1e-5
+    # For the report: what was assumed, or left out.
+    remarks: Sequence[str] = ()
+    # A checkpoint's own, with the library's defaults, under the keys that `architecture` has.
+    settings: Settings | None = None
+    # Makes the tensors of a file that holds only weights into `tensors`.
+    fit: Callable[[Tensors], Tensors] = dict
+    # The path of the built model's list of blocks. None if it is not a stack of blocks.
+    blocks: str | None = None
+    # Removes what else a model that is cut to a depth must lose.
+    trim: Callable[[LibraryModel], None] | None = None
+    # Whether the model cut to N blocks gives the first N + 1 states of the whole one.
+    is_prefix: bool = True
 
 
 def checkpoint_contents(spec: ModelSpec) -> Settings | None:

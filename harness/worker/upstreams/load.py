@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from operator import attrgetter
 
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from harness.contract.model import ModelSpec
+from harness.contract.model import Loading, ModelSpec
 from harness.errors import HarnessError, InputError
 from harness.worker.upstreams.adapter import load_adapter
-from harness.worker.upstreams.blame import is_explained
 from harness.worker.upstreams.blueprint import USE_AN_ADAPTER, Blueprint, require_known
-from harness.worker.upstreams.tensors import match_tensors
-from harness.worker.upstreams.upstream import Upstream
+from harness.worker.upstreams.conflicts import compare_architecture, settle_normalisation
+from harness.worker.upstreams.tensors import Tensors, match_tensors
+from harness.worker.upstreams.upstream import Upstream, is_explained, keep_first
 
 _FAMILIES = ("fairseq", "s3prl", "torchaudio", "transformers")
 # Not zero, which weight norm would divide by.
@@ -28,16 +29,30 @@ def load_upstream(spec: ModelSpec, *, weights: bool) -> Upstream:
     drawn = weights and spec.random_weights
     with _building(spec):
         blueprint = _read_blueprint(spec)
+        remarks = [*blueprint.remarks, *compare_architecture(spec, blueprint.settings)]
         # Importing a library may have drawn numbers, and only the first time.
         torch.manual_seed(torch.initial_seed())
         with nullcontext() if drawn else _WithoutInitialisation():
             model = blueprint.build()
+    tensors = None
+    if blueprint.tensors is not None and not spec.random_weights:
+        tensors, on_the_rest = match_tensors(model, blueprint.tensors)
+        remarks += on_the_rest
+    if spec.depth is not None:
+        _cut(model, blueprint, spec.depth)
+    normalize, on_normalisation = settle_normalisation(spec, blueprint.normalize)
     return Upstream(
         model,
         blueprint.read_states,
-        normalize=_settle_normalisation(spec, blueprint.normalize),
-        has_weights=drawn or _fill(model, blueprint, weights),
+        normalize=normalize,
+        has_weights=drawn or _fill(model, tensors, weights),
         front_end=blueprint.front_end,
+        epsilon=blueprint.epsilon,
+        loading=Loading(
+            untrained=spec.random_weights,
+            remarks=remarks + on_normalisation,
+            is_prefix=spec.depth is not None and blueprint.is_prefix,
+        ),
     )
 
 
@@ -47,8 +62,7 @@ def _read_blueprint(spec: ModelSpec) -> Blueprint:
             f"Only the families {', '.join(_FAMILIES)} can build a model by themselves.",
             USE_AN_ADAPTER,
         )
-    is_fbank = spec.checkpoint is None and (spec.architecture or {}).get("model") == "fbank"
-    require_known(spec.options, ["cmvn"] if is_fbank else [], "options")
+    require_known(spec.options, ["cmvn"] if spec.is_fbank else [], "options")
     # Each environment has only its own library.
     loader = import_module(f"harness.worker.upstreams.from_{spec.family}")
     blueprint: Blueprint = loader.read_blueprint(spec)
@@ -75,33 +89,24 @@ def _building(spec: ModelSpec) -> Iterator[None]:
         ) from error
 
 
-def _settle_normalisation(spec: ModelSpec, stated: bool | None) -> bool:
-    if stated is None:
-        if spec.normalize is None and spec.checkpoint is not None:
-            raise InputError(
-                "The checkpoint does not say whether its model expects normalised waveforms.",
-                "Set `normalize: true` or `false` in the manifest, or pass --normalize or "
-                "--no-normalize.",
-            )
-        return bool(spec.normalize)
-    if spec.normalize not in (None, stated):
+def _cut(model: nn.Module, blueprint: Blueprint, depth: int) -> None:
+    if blueprint.blocks is None:
         raise InputError(
-            f"`normalize` is {str(spec.normalize).lower()}, but the checkpoint says that the model "
-            f"was trained {'with' if stated else 'without'} waveform normalisation.",
-            "Leave `normalize` out or, if the checkpoint is wrong, correct its configuration.",
+            "This model is not a stack of blocks, so it cannot be cut to a depth.",
+            "Run it without `depth` or --depth.",
         )
-    return stated
+    keep_first(attrgetter(blueprint.blocks)(model), depth)
+    if blueprint.trim:
+        blueprint.trim(model)
 
 
 @torch.no_grad()
-def _fill(model: nn.Module, blueprint: Blueprint, weights: bool) -> bool:
+def _fill(model: nn.Module, tensors: Tensors | None, weights: bool) -> bool:
     """Give an uninitialised model its values, and say whether they are the real ones."""
-    if blueprint.tensors is not None:
-        pairs = match_tensors(model, blueprint.tensors)
-        if weights:
-            for target, stored in pairs:
-                target.copy_(stored.read())
-            return True
+    if tensors is not None and weights:
+        for name, target in model.state_dict().items():
+            target.copy_(tensors[name].read())
+        return True
     parameters = list(model.parameters())
     if weights:
         for parameter in parameters:

@@ -1,6 +1,8 @@
 """A checkpoint's tensors, read one at a time and loaded strictly."""
 
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +20,9 @@ _WEIGHT_NORM_NAMES = {
     "parametrizations.weight.original0": "weight_g",
     "parametrizations.weight.original1": "weight_v",
 }
+# What torch.compile, the parallel wrappers and activation checkpointing add to a name.
+_WRAPPERS = re.compile(r"^(_orig_mod\.|module\.)+|(?<![^.])(_orig_mod|_\w+_wrapped_module)\.")
+_MOST_LISTED = 12
 _WRONG_MODEL = (
     "Check that the file is whole and that it is the model its configuration describes. "
     "A modified architecture needs an adapter."
@@ -34,11 +39,12 @@ Tensors: TypeAlias = Mapping[str, StoredTensor]
 
 
 def tensors_under(prefix: str, stored: Mapping[str, object]) -> dict[str, StoredTensor]:
-    """The tensors whose names start with the prefix, without it."""
+    """The tensors whose names start with the prefix, without it and without torch's wrappers."""
     return {
-        name.removeprefix(prefix): tensor
+        plain.removeprefix(prefix): tensor
         for name, tensor in stored.items()
-        if isinstance(tensor, StoredTensor) and name.startswith(prefix)
+        if isinstance(tensor, StoredTensor)
+        and (plain := _WRAPPERS.sub("", name)).startswith(prefix)
     }
 
 
@@ -60,13 +66,19 @@ def read_safetensors(path: Path) -> dict[str, StoredTensor]:
     return {name: StoredTensor(shape, partial(read, name)) for name, shape in shapes.items()}
 
 
-def match_tensors(model: nn.Module, tensors: Tensors) -> list[tuple[Tensor, StoredTensor]]:
-    """Pair each of the model's tensors with a stored one of its shape, with none left over."""
+def match_tensors(model: nn.Module, tensors: Tensors) -> tuple[Tensors, list[str]]:
+    """A stored tensor of the right shape for each of the model's, and remarks on the rest.
+
+    Only a head may be left over: a tensor within one of the model's parts would change its states.
+    """
     targets = model.state_dict()
-    stored = {_as_named_in(targets, name): tensor for name, tensor in tensors.items()}
+    inner, outside = unwrap(tensors, targets)
+    stored = {_as_named_in(targets, name): tensor for name, tensor in inner.items()}
     if missing := [name for name in targets if name not in stored]:
         raise InputError(f"The checkpoint lacks the tensor {_some(missing)}.", _WRONG_MODEL)
-    if extra := [name for name in stored if name not in targets]:
+    computed = dict(model.named_buffers())
+    spare = [name for name in stored if name not in targets and name not in computed]
+    if extra := [name for name in spare if hasattr(model, name.partition(".")[0])]:
         raise InputError(f"The checkpoint has the unexpected tensor {_some(extra)}.", _WRONG_MODEL)
     for name, target in targets.items():
         if stored[name].shape != target.shape:
@@ -75,7 +87,35 @@ def match_tensors(model: nn.Module, tensors: Tensors) -> list[tuple[Tensor, Stor
                 f"but its configuration calls for {list(target.shape)}.",
                 _WRONG_MODEL,
             )
-    return [(target, stored[name]) for name, target in targets.items()]
+    return stored, left_out([*spare, *outside])
+
+
+def unwrap(tensors: Tensors, wanted: Collection[str]) -> tuple[Tensors, list[str]]:
+    """The tensors under the prefix that has most of the wanted names, and the others' names."""
+    found = Counter(
+        name[:start]
+        for name in tensors
+        for start in [0, *(dot.end() for dot in re.finditer(r"\.", name))]
+        if name[start:] in wanted
+    )
+    best = [prefix for prefix, count in found.items() if count == max(found.values())]
+    if not best or "" in best:
+        return tensors, []
+    if len(best) > 1:
+        raise InputError(
+            f"The checkpoint holds the model more than once, under {' and '.join(sorted(best))}",
+            "Save the state_dict() of the one that you mean, or choose it in an adapter.",
+        )
+    return tensors_under(best[0], tensors), [n for n in tensors if not n.startswith(best[0])]
+
+
+def left_out(names: Iterable[str]) -> list[str]:
+    """The remark that lists these tensors by their modules, if there are any."""
+    modules = sorted({re.sub(r"\.(\d+\..*|[^.]*)$", "", name) for name in names})
+    if len(modules) > _MOST_LISTED:
+        modules[_MOST_LISTED:] = [f"and {len(modules) - _MOST_LISTED} more"]
+    listed = ", ".join(modules)
+    return [f"These parts of the checkpoint were left out: {listed}."] if modules else []
 
 
 def _as_named_in(names: Collection[str], name: str) -> str:

@@ -1,9 +1,10 @@
 """A frozen model that maps a waveform to its hidden states, whichever library it comes from."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Self, TypeAlias
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -24,16 +25,21 @@ class Upstream(nn.Module):
         model: nn.Module,
         read_states: StateReader,
         *,
-        normalize: bool,
+        normalize: bool | None,
         has_weights: bool,
         front_end: nn.Module | None = None,
+        epsilon: float = 1e-5,
+        loading: Loading | None = None,
     ) -> None:
+        """`normalize` is None if nothing says, which is no obstacle to counting."""
         super().__init__()
         self.front_end = front_end
         self.model = model
-        self.normalize = normalize
+        self.normalize = bool(normalize)
+        self.knows_normalisation = normalize is not None
         self.has_weights = has_weights
-        self.loading = Loading()
+        self.loading = loading or Loading()
+        self._epsilon = epsilon
         self._read_states = read_states
         self.eval()
 
@@ -47,7 +53,7 @@ class Upstream(nn.Module):
     def forward(self, waveform: Tensor) -> list[Tensor]:
         """[1, samples] to a list of [1, frames, width]."""
         if self.normalize:
-            waveform = F.layer_norm(waveform, waveform.shape[-1:])
+            waveform = F.layer_norm(waveform, waveform.shape[-1:], eps=self._epsilon)
         features = waveform if self.front_end is None else self.front_end(waveform)
         return _checked(self._read_states(self.model, features))
 
@@ -74,22 +80,54 @@ def _checked(states: object) -> list[Tensor]:
     return list(states)
 
 
+def is_explained(error: Exception) -> bool:
+    """Whether the error is the harness's own, or a lack of memory, which the worker explains."""
+    return (
+        type(error).__module__.startswith("harness.")
+        or isinstance(error, MemoryError | torch.OutOfMemoryError)
+        or "can't allocate memory" in str(error)
+    )
+
+
+def keep_first(blocks: nn.ModuleList, depth: int) -> None:
+    """Cut the stack in place, so that every reference to it follows."""
+    if depth > len(blocks):
+        raise InputError(
+            f"The depth {depth} is past the model's {len(blocks)} blocks.",
+            f"Choose one from 1 to {len(blocks)}.",
+        )
+    vars(blocks)["is_cut"] = depth < len(blocks)
+    del blocks[depth:]
+
+
+def tap_encoder(
+    encoder: LibraryModel, *, time_first: bool = False
+) -> AbstractContextManager[list[Tensor]]:
+    return tap_blocks(encoder.layers, encoder, time_first=time_first)
+
+
 @contextmanager
-def tap_encoder(encoder: LibraryModel, *, time_first: bool = False) -> Iterator[list[Tensor]]:
-    """Collect the input of each of `encoder.layers`, and then the encoder's output.
+def tap_blocks(
+    blocks: nn.ModuleList, end: nn.Module, *, time_first: bool = False
+) -> Iterator[list[Tensor]]:
+    """Collect the input of each block, and then the output of `end`.
 
     The libraries' own lists of hidden states disagree on the first state and on the final norm.
+    A cut stack ends on its last block's output, which is what the whole model has in that place.
     """
     states: list[Tensor] = []
+    if getattr(blocks, "is_cut", False):
+        end = blocks[-1]
 
     def keep_input(_block: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         states.append(inputs[0].transpose(0, 1) if time_first else inputs[0])
 
-    def keep_output(_encoder: nn.Module, _inputs: object, output: Tensor | tuple[Tensor]) -> None:
-        states.append(output if isinstance(output, Tensor) else output[0])
+    def keep_output(_end: nn.Module, _inputs: object, output: Tensor | tuple[Tensor]) -> None:
+        state = output if isinstance(output, Tensor) else output[0]
+        states.append(state.transpose(0, 1) if time_first and end is blocks[-1] else state)
 
     with ExitStack() as hooks:
-        for block in encoder.layers:
+        for block in blocks:
             hooks.enter_context(block.register_forward_pre_hook(keep_input))
-        hooks.enter_context(encoder.register_forward_hook(keep_output))
+        hooks.enter_context(end.register_forward_hook(keep_output))
         yield states
