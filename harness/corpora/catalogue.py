@@ -16,13 +16,17 @@ _MB = 10**6
 
 
 def _openslr(subset: str, sha256: str, megabytes: int) -> Archive:
-    url = f"https://www.openslr.org/resources/12/{subset}.tar.gz"
-    return Archive(Download(url=url, sha256=sha256), megabytes * _MB)
+    # The second is OpenSLR's mirror at ELDA.
+    hosts = ("www.openslr.org", "openslr.elda.org")
+    sources = tuple(f"https://{host}/resources/12/{subset}.tar.gz" for host in hosts)
+    return Archive(Download(url=sources[0], sha256=sha256, sources=sources), megabytes * _MB)
 
 
-def _datashare(folder: str, md5: str, megabytes: int) -> Archive:
+def _datashare(folder: str, uuid: str, md5: str, megabytes: int) -> Archive:
+    # The address from before DataShare moved to DSpace 7 is the one that names the file.
     url = f"https://datashare.ed.ac.uk/bitstream/handle/10283/2791/{folder}.zip"
-    return Archive(Download(url=url, sha256=None, md5=md5), megabytes * _MB)
+    current = f"https://datashare.ed.ac.uk/server/api/core/bitstreams/{uuid}/content"
+    return Archive(Download(url=url, md5=md5, sources=(current, url)), megabytes * _MB)
 
 
 # By the name of the folder that each one holds.
@@ -44,32 +48,61 @@ ARCHIVES = {
         700 * _MB,
     ),
     **{
-        folder: _datashare(folder, md5, megabytes)
-        for folder, md5, megabytes in [
-            ("clean_trainset_28spk_wav", "d2d5a45ec32f8fcbf201bde0447e20ba", 3400),
-            ("noisy_trainset_28spk_wav", "1fca9e8bafb8cd069f6653c6d92f9e9c", 3400),
-            ("clean_testset_wav", "34eb1c0ba7ef667e9b966866c542fc16", 220),
-            ("noisy_testset_wav", "fb1b86caa31e8ba5b506c0c64da9aab5", 220),
+        folder: _datashare(folder, uuid, md5, megabytes)
+        for folder, uuid, md5, megabytes in [
+            (
+                "clean_trainset_28spk_wav",
+                "245452b6-6235-44b6-a6f9-e7eb19797769",
+                "d2d5a45ec32f8fcbf201bde0447e20ba",
+                3400,
+            ),
+            (
+                "noisy_trainset_28spk_wav",
+                "ecb5a102-bb00-46d3-8af5-40c79823b837",
+                "1fca9e8bafb8cd069f6653c6d92f9e9c",
+                3400,
+            ),
+            (
+                "clean_testset_wav",
+                "dec213d3-bf57-4777-9663-c24bdce92d5e",
+                "34eb1c0ba7ef667e9b966866c542fc16",
+                220,
+            ),
+            (
+                "noisy_testset_wav",
+                "13c1bfbf-14a6-41db-9b41-8f7310f01ad5",
+                "fb1b86caa31e8ba5b506c0c64da9aab5",
+                220,
+            ),
         ]
     },
 }
 
-# By the LibriSpeech subset that each one mixes. No checksums are published for these lists.
+# By the LibriSpeech subset that each one mixes. The checksums are of that commit's files.
 LIBRIMIX_RECIPES = {
     subset: Download(
         url="https://raw.githubusercontent.com/s3prl/LibriMix/d569d35/metadata/Libri2Mix/"
         f"libri2mix_{subset}.csv",
-        sha256=None,
+        sha256=sha256,
     )
-    for subset in ("train-clean-100", "dev-clean", "test-clean")
+    for subset, sha256 in [
+        ("train-clean-100", "4de1fdee085ed3f0149c42159d7774be427c8a48eeb2e4d6a92fc632022647d5"),
+        ("dev-clean", "43ad88e65ee8678be73a79920fba1dcf44fa87271ba95a57205707edc0b85f77"),
+        ("test-clean", "e3d4dc64a03fbbb00ba807a821df2994dbc0c3a9c6fe6a176cfa14949bd8624e"),
+    ]
 }
 LIBRIMIX_REMEDY = (
     "Pass --data librimix=DIR with generated Libri2Mix folders or a clone of "
     "https://github.com/s3prl/LibriMix."
 )
-VOXCELEB_SPLIT = Download(
-    url="https://www.robots.ox.ac.uk/~vgg/data/voxceleb/meta/iden_split.txt", sha256=None
+# MiniSUPERB's own cut of VoxCeleb1's identification split, and the whole of that split.
+VOXCELEB_AUTHORS_LIST = Download(
+    url="https://raw.githubusercontent.com/Comet0322/MiniSUPERB/"
+    "fde8f344f256534ec7aac36c8bea97b6534f23a0/minisuperb/downstream/voxceleb1/"
+    "mini_veri_test_class.txt",
+    sha256="8ad6253ebc68c1a16dd3a997a10b3358fba7e9a312a614456c40a3993e076891",
 )
+VOXCELEB_SPLIT = Download(url="https://www.robots.ox.ac.uk/~vgg/data/voxceleb/meta/iden_split.txt")
 
 _FREE_PARTS = {
     "librispeech": ["test-clean", "dev-clean"],
@@ -78,9 +111,8 @@ _FREE_PARTS = {
     "librimix": list(LIBRIMIX_RECIPES),
 }
 _HOW_TO_GET = {
-    "voxceleb1": "Request it at https://www.robots.ox.ac.uk/~vgg/data/voxceleb/, unpack "
-    "vox1_dev_wav.zip and vox1_test_wav.zip into one folder with iden_split.txt, "
-    "and pass --data voxceleb1=DIR.",
+    "voxceleb1": "Request it at https://mm.kaist.ac.kr/datasets/voxceleb/, unpack "
+    "vox1_dev_wav.zip and vox1_test_wav.zip into one folder, and pass --data voxceleb1=DIR.",
     "noise": "It is optional: pass --data noise=DIR with any three or more noise recordings.",
 }
 

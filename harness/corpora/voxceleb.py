@@ -2,14 +2,20 @@
 
 import filecmp
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.corpora.catalogue import VOXCELEB_SPLIT, Sources, not_downloadable
+from harness.corpora.catalogue import (
+    VOXCELEB_AUTHORS_LIST,
+    VOXCELEB_SPLIT,
+    Sources,
+    not_downloadable,
+)
 from harness.corpora.folders import LEVELS_DOWN, child, subfolders
 from harness.corpora.lists import Line, claim, read_lines
 from harness.corpora.split import SPLITS, Split
-from harness.errors import InputError
+from harness.errors import InputError, UnreachableError
 
 _LISTS = ("mini_veri_test_class.txt", "iden_split.txt", "veri_test_class.txt")
 _SPEAKER = re.compile(r"id1\d{4}", re.IGNORECASE)
@@ -100,6 +106,12 @@ def _speaker_folders(root: Path) -> dict[str, list[Path]]:
 
 def _split_list(sources: Sources, folders: list[Path]) -> Path:
     found = (child(folder, name) for name in _LISTS for folder in folders)
-    return next(filter(None, found), None) or sources.list_file(
-        VOXCELEB_SPLIT, f"Put {_LISTS[1]} or MiniSUPERB's {_LISTS[0]} into {folders[0]}."
-    )
+    if given := next(filter(None, found), None):
+        return given
+    remedy = f"Put {_LISTS[1]} or MiniSUPERB's {_LISTS[0]} into {folders[0]}."
+    try:
+        return sources.list_file(VOXCELEB_AUTHORS_LIST, remedy)
+    except UnreachableError as error:
+        with suppress(UnreachableError):
+            return sources.list_file(VOXCELEB_SPLIT, remedy)
+        raise error

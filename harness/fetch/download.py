@@ -6,18 +6,22 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from harness.basics.hashing import file_digest, value_digest
+from harness.basics.terminal import say
 from harness.contract.base import Record
 from harness.errors import HarnessError, UnreachableError
-from harness.fetch.network import without_secrets
+from harness.fetch.network import refuse_if_offline, without_secrets
 from harness.store.entries import Store
 
 
 class Download(Record):
     """Without a checksum, the first download's is recorded and enforced from then on."""
 
+    # It names the file, and its entry in the store.
     url: str
     sha256: str | None = None
     md5: str | None = None
+    # The addresses to try in turn, if not `url` alone.
+    sources: tuple[str, ...] = ()
 
 
 def fetch(store: Store, download: Download) -> Path:
@@ -26,14 +30,7 @@ def fetch(store: Store, download: Download) -> Path:
     pin = store.path("pins", key)
 
     def fill(folder: Path) -> None:
-        from harness.fetch.transfer import transfer  # requests is slow to import
-
-        transfer(store, mirrored(download.url), folder / name)
-        try:
-            sha256 = _checked_digest(download, folder / name, pin)
-        except HarnessError:
-            (folder / name).unlink()
-            raise
+        sha256 = _from_any_source(store, download, folder / name, pin)
         pin.parent.mkdir(exist_ok=True)
         pin.with_suffix(".draft").write_text(sha256, encoding="ascii")
         pin.with_suffix(".draft").replace(pin)
@@ -60,6 +57,30 @@ def mirrored(url: str) -> str:
         parts = urlsplit(url)
         return f"{mirror.rstrip('/')}/{parts.hostname}{parts.path}"
     return url
+
+
+def _from_any_source(store: Store, download: Download, file: Path, pin: Path) -> str:
+    """Returns the file's SHA-256."""
+    sources = [mirrored(source) for source in download.sources or [download.url]]
+    refuse_if_offline(sources[0])
+    from harness.fetch.transfer import transfer  # requests is slow to import
+
+    errors: list[HarnessError] = []
+    for source in sources:
+        if errors:
+            say(f"{errors[-1].cause} Trying {without_secrets(source)}.")
+        try:
+            transfer(store, source, file)
+        except UnreachableError as error:
+            errors.append(error)
+            continue
+        try:
+            return _checked_digest(download, file, pin)
+        except HarnessError as error:
+            file.unlink()
+            errors.append(error)
+    # A wrong file must not pass for a missing one, which only leaves a stage out.
+    raise min(errors, key=lambda error: isinstance(error, UnreachableError))
 
 
 def _checked_digest(download: Download, file: Path, pin: Path) -> str:
