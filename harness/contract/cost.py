@@ -50,7 +50,11 @@ class ProfileResult(Record):
     used_params: int
     # None without real weights.
     nonzero_params: int | None
-    # The three figures above by module, named as in UtteranceCost.modules.
+    # The parameters as they are held, with a quantised type's scales. None in older runs.
+    weight_bytes: int | None = None
+    # Parameters by the type in which they are held, such as "float32", "int8" or "nf4".
+    weight_types: dict[str, int] = {}
+    # Total, used and non-zero parameters by module, named as in UtteranceCost.modules.
     module_params: dict[str, ParameterCount]
     head_params: dict[str, int]
     layers: int

@@ -35,7 +35,7 @@ def flops_profiler() -> ModuleType:
     """A private instance of the installed deepspeed.profiling.flops_profiler.profiler."""
     package = find_spec("deepspeed")
     if package is None or package.origin is None:
-        raise ModuleNotFoundError("No module named 'deepspeed'")
+        raise ModuleNotFoundError("No module named 'deepspeed'", name="deepspeed")
     source = Path(package.origin).parent / "profiling" / "flops_profiler" / "profiler.py"
     spec = spec_from_file_location("deepspeed_flops_profiler", source)
     assert spec is not None

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from harness.contract.audio import Length
+from harness.contract.base import Input
 from harness.contract.cost import ProfileJob, ProfileResult, UtteranceCost
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
@@ -20,6 +21,7 @@ from harness.worker.cost.latency import measure_latency
 from harness.worker.cost.module_groups import module_groups
 from harness.worker.cost.parameters import count_parameters
 from harness.worker.cost.upstream_count import UtteranceCount, count_upstream
+from harness.worker.progress import report_progress
 from harness.worker.upstreams.load import load_upstream
 from harness.worker.upstreams.shape import Shape
 from harness.worker.upstreams.upstream import Upstream
@@ -27,11 +29,14 @@ from harness.worker.upstreams.upstream import Upstream
 
 def profile(job: ProfileJob, folder: Path | None = None) -> ProfileResult:
     """Counts on the CPU whatever the job's device, since no count depends on the device."""
-    result = _count_by_shapes(job) or _count(job, _reload(job.model), _audio(job), Arithmetic())
+    audio = waveforms(job.audio)
+    result = _count_by_shapes(job) or count_model(
+        _reload(job.model), job.lengths, audio, Arithmetic()
+    )
     if not job.latency:
         return result
     shape = Shape(result.layers, result.width, result.stride)
-    latency = measure_latency(_reload(job.model), shape, job.lengths, _audio(job), job.device)
+    latency = measure_latency(_reload(job.model), shape, job.lengths, audio, job.device)
     return result.model_copy(update={"latency": latency})
 
 
@@ -41,7 +46,7 @@ def _count_by_shapes(job: ProfileJob) -> ProfileResult | None:
     stored = spec.checkpoint is not None and spec.checkpoint.has_weights
     upstream = load_upstream(spec, weights=stored or spec.random_weights)
     try:
-        return _count(job, upstream, _noise, StandInArithmetic())
+        return count_model(upstream, job.lengths, _noise, StandInArithmetic())
     except ValuesNeededError as error:
         lacking = ["its weights"] * (not upstream.has_weights) + ["the audio"] * (not job.audio)
         if not lacking:
@@ -63,20 +68,21 @@ def _noise(length: Length) -> Tensor:
     return 0.1 * torch.randn(1, length.samples)
 
 
-def _audio(job: ProfileJob) -> Callable[[Length], Tensor]:
-    if job.audio is None:
+def waveforms(audio_set: Input | None) -> Callable[[Length], Tensor]:
+    if audio_set is None:
         return _noise
-    audio = AudioSet(job.audio.path)
+    audio = AudioSet(audio_set.path)
     return lambda length: audio.waveform(audio.by_id[length.id])
 
 
-def _count(
-    job: ProfileJob,
+def count_model(
     upstream: Upstream,
+    lengths: list[Length],
     waveform: Callable[[Length], Tensor],
     arithmetic: Arithmetic,
+    report: Callable[[str, int, int], None] = report_progress,
 ) -> ProfileResult:
-    shape, passes = count_upstream(upstream, job.lengths, waveform, arithmetic)
+    shape, passes = count_upstream(upstream, lengths, waveform, arithmetic, report)
     downstream = Downstream(shape)
     heads = downstream.count([(each.frames, each.length.samples) for each in passes])
     used = {key for each in passes for key in each.count.used}

@@ -10,7 +10,6 @@ from harness.contract.audio import SAMPLE_RATE, Length
 from harness.errors import HarnessError, InputError
 from harness.worker.cost.arithmetic import Arithmetic, ValuesNeededError
 from harness.worker.cost.counter import Count, counting
-from harness.worker.progress import report_progress
 from harness.worker.upstreams.shape import Shape, measure_shape
 from harness.worker.upstreams.upstream import Upstream
 
@@ -27,6 +26,7 @@ def count_upstream(
     lengths: Sequence[Length],
     waveform: Callable[[Length], Tensor],
     arithmetic: Arithmetic,
+    report: Callable[[str, int, int], None],
 ) -> tuple[Shape, list[UtteranceCount]]:
     if not upstream.has_weights:
         stored = upstream.state_dict().values()
@@ -55,7 +55,7 @@ def count_upstream(
         for length in lengths:
             with _naming(length):
                 counts.append(_without_states(length, run(waveform(length)), shape))
-            report_progress("counting", len(counts), len(lengths))
+            report("counting", len(counts), len(lengths))
     return shape, counts
 
 

@@ -1,0 +1,109 @@
+"""A module counted in its owner's process, which must not be able to tell afterwards."""
+
+import logging
+import os
+import random
+import warnings
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from transformers import Wav2Vec2Config, Wav2Vec2Model
+
+from harness.contract.audio import Length
+from harness.errors import HarnessError, InputError
+from harness.worker.cost import deepspeed_count
+from harness.worker.cost.live import profile_module
+from tests.cost.models import Framed, SkipsQuietAudio
+from tests.cost.support import Calls, macs
+
+CLIP = Length(id="clip", samples=8080, bucket="short")
+FRAMED_MACS = 49 * 8 * (400 + 2 * 8)
+
+
+def counted(module):
+    return profile_module(module, [CLIP])[0]
+
+
+class Restless(Framed):
+    """Changes all that it can reach on each pass."""
+
+    def __init__(self, fail_after):
+        super().__init__()
+        self.register_buffer("passes", torch.zeros(()))
+        self.cache = SimpleNamespace(by_length={})
+        self.tapped, self.fail_after = [], fail_after
+        self.front.register_forward_hook(lambda *call: self.tapped.append(call[-1]))
+        self.layers[0].eval()
+
+    def forward(self, waveform):
+        self.passes += 1
+        self.front.weight.data.mul_(0.5)
+        self.front.bias.data = torch.rand(8) + random.random() + np.random.rand()
+        self.last = self.cache.by_length[waveform.shape[1]] = super().forward(waveform)
+        warnings.warn("restless", stacklevel=1)
+        assert len(self.tapped) <= self.fail_after
+        return self.last
+
+
+def snapshot(model):
+    tensors = model.state_dict(keep_vars=True).values()
+    return (
+        [(id(each), each.data_ptr(), each._version, each.tolist()) for each in tensors],
+        [{k: (id(v), repr(v)) for k, v in vars(each).items()} for each in model.modules()],
+        (torch.get_rng_state().tolist(), random.getstate(), np.random.get_state()[1].tolist()),
+        (torch.get_num_threads(), torch.is_grad_enabled(), torch.get_default_dtype()),
+        (dict(os.environ), list(logging.root.handlers), list(warnings.filters)),
+        [dict(vars(each)) for each in (nn.functional, torch.Tensor, nn.RNNBase)],
+    )
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_nothing_is_changed_or_printed(fails, capfd, recwarn):
+    model = Restless(fail_after=1 if fails else 99)
+    before = snapshot(model)
+    if fails:
+        with pytest.raises(InputError, match=r"Restless failed .*AssertionError"):
+            counted(model)
+    else:
+        assert counted(model).utterances[0].upstream_macs == FRAMED_MACS
+    assert snapshot(model) == before
+    assert (*capfd.readouterr(), len(recwarn)) == ("", "", 0)
+    with pytest.warns(UserWarning, match="restless"):
+        model(torch.ones(1, 800))[-1].sum().backward()
+
+
+def test_transformers_model_gives_its_hidden_states():
+    sizes = {"hidden_size": 32, "num_attention_heads": 4, "intermediate_size": 64}
+    model = Wav2Vec2Model(Wav2Vec2Config(num_hidden_layers=2, conv_dim=[8] * 7, **sizes))
+    result, environment = profile_module(model, [CLIP])
+    assert (result.layers, result.width, result.stride, model.training) == (3, 32, 320, True)
+    assert environment.packages["torch"] == torch.__version__.partition("+")[0]
+    last = Calls(lambda model, x: model(x).last_hidden_state, model=model)
+    assert result.utterances[0].upstream_macs == macs(last, (1, CLIP.samples))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+def test_lone_tensor_in_any_precision(dtype):
+    result = counted(Calls(lambda model, x: model(x)[-1], model=Framed().to(dtype)))
+    assert (result.layers, result.utterances[0].upstream_macs) == (1, FRAMED_MACS)
+
+
+def test_module_built_in_inference_mode():
+    with torch.inference_mode():
+        model = Framed()
+    assert counted(model).params == 3352
+    assert model.front.weight.is_inference()
+
+
+def test_what_cannot_be_counted_gets_a_remedy(monkeypatch):
+    with pytest.raises(InputError, match=r"depends on values.*audio=DIR"):
+        counted(SkipsQuietAudio())
+    with pytest.raises(InputError, match="meta device"):
+        counted(Framed().to("meta"))
+    monkeypatch.setattr(deepspeed_count, "find_spec", lambda _: None)
+    deepspeed_count.flops_profiler.cache_clear()
+    with pytest.raises(HarnessError, match=r"deepspeed is missing\. Run `pip install deepspeed`"):
+        counted(Framed())
