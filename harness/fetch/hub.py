@@ -1,90 +1,176 @@
-"""Hugging Face folders: on disk, or from the Hub through the store's own cache."""
+"""Files of the Hugging Face Hub, kept in the store in the layout of the Hub's own cache."""
 
+import os
 import re
-from collections.abc import Iterable
-from fnmatch import fnmatch
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
+from harness.basics.terminal import say
+from harness.contract.model_folder import CONFIG, WEIGHTS, Folder
 from harness.errors import HarnessError, UnreachableError
-from harness.fetch.network import first_contact
-from harness.store.entries import Store
+from harness.fetch.network import first_contact, without_secrets
+from harness.store.entries import HUB_MARK, Store
 
 KIND = "hub"
-_CONFIGURATION = ("preprocessor_config.json", "processor_config.json", "config.json")
-# The first format that a folder has is the one used.
-_WEIGHT_FORMATS = (
-    "model.safetensors",
-    "model-*.safetensors",
-    "pytorch_model.bin",
-    "pytorch_model-*.bin",
-)
+HUB_ID = r"\w[\w-]*/[\w.-]+"
+_HUB = "https://huggingface.co"
+_BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+_TIMEOUT_SECONDS = 30
+# For a busy Hub that does not say how long to wait.
+_WAITS_SECONDS = (1, 4, 16)
+_LONGEST_WAIT_SECONDS = 300
 
 
-def model_files(names: Iterable[str], *, weights: bool) -> list[str]:
-    """The files that make the model, leaving out tokenizers, optimizers and second copies."""
-    present = sorted(names)
-    wanted = [name for name in _CONFIGURATION if name in present]
-    for pattern in _WEIGHT_FORMATS if weights else ():
-        if found := [name for name in present if fnmatch(name, pattern)]:
-            index = f"{pattern.replace('-*', '')}.index.json"
-            return [*wanted, *([index] if index in present and "*" in pattern else []), *found]
-    return wanted
+def hub_folder(store: Store, repository: str, revision: str | None) -> tuple[str, Folder]:
+    """A commit and its files, each fetched on demand. A branch stays at the commit first seen."""
+    entry = _Entry(store, repository)
+    with store.hold(KIND, entry.path.name):
+        commit, names = entry.listing(revision or "main")
+    return commit, {name: partial(entry.file, commit, name) for name in names}
 
 
-def has_weights(names: Iterable[str]) -> bool:
-    return any(fnmatch(name, pattern) for name in names for pattern in _WEIGHT_FORMATS)
+def hub_request(url: str) -> tuple[str, dict[str, str]]:
+    """The address and headers to ask with, so that HF_ENDPOINT and HF_TOKEN hold for Hub files."""
+    if not url.startswith(f"{_HUB}/"):
+        return url, {}
+    from huggingface_hub import constants, get_token  # slow to import
 
-
-def hub_snapshot(store: Store, repository: str, revision: str | None, *, weights: bool) -> Path:
-    """The folder of one commit, named after it. A branch stays at the commit first seen."""
-    cached = store.path(KIND, f"models--{repository.replace('/', '--')}")
-    with store.hold(KIND, cached.name):
-        reference = cached / "refs" / (revision or "main")
-        commit = reference.read_text(encoding="ascii") if reference.is_file() else revision
-        if commit is None or not _is_complete(cached / "snapshots" / commit, weights):
-            commit = _download(cached.parent, repository, commit, weights)
-            if commit != revision:
-                reference.parent.mkdir(parents=True, exist_ok=True)
-                reference.write_text(commit, encoding="ascii")
-    return cached / "snapshots" / commit
+    token = None if constants.HF_HUB_DISABLE_IMPLICIT_TOKEN else get_token()
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    return constants.ENDPOINT + url.removeprefix(_HUB), headers
 
 
 def check_blob(file: Path, sha256: str) -> None:
-    """The Hub's cache names a large file after its SHA-256."""
-    blob = file.resolve()
+    """The Hub's cache names a large file after its SHA-256, even if that links to a shared copy."""
+    blob = file.readlink() if file.is_symlink() else file
     if (
         blob.parent.name == "blobs"
         and re.fullmatch("[0-9a-f]{64}", blob.name)
         and blob.name != sha256
     ):
-        raise HarnessError(f"{file} is damaged.", f"Delete {blob} and run again.")
+        raise HarnessError(f"{file} is damaged.", f"Delete {file.resolve()} and run again.")
 
 
-def _is_complete(folder: Path, weights: bool) -> bool:
-    # Files arrive in the order of model_files, so the last of each kind vouches for the others.
-    names = [file.name for file in folder.glob("*") if file.exists()]
-    last_weights = [n for n in names if not re.search(r"-(\d+)-of-(?!\1\.)", n)]
-    return "config.json" in names and (not weights or has_weights(last_weights))
+@dataclass
+class _Entry:
+    """One repository's folder. It is the user's own too if HARNESS_HOME is HF_HOME."""
 
+    store: Store
+    repository: str
+    reached: bool = False
 
-def _download(cache: Path, repository: str, revision: str | None, weights: bool) -> str:
-    from huggingface_hub import HfApi  # slow to import
+    @property
+    def path(self) -> Path:
+        return self.store.path(KIND, f"models--{self.repository.replace('/', '--')}")
 
-    api = HfApi()
-    address = f"{api.endpoint}/{repository}"
-    try:
-        info = first_contact(address, lambda: api.model_info(repository, revision=revision))
-        for name in model_files((file.rfilename for file in info.siblings or []), weights=weights):
-            api.hf_hub_download(repository, name, revision=info.sha, cache_dir=cache)
-    except UnreachableError:
-        raise
-    except Exception as error:  # The Hub's client and its transport share no narrower type.
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status is None and getattr(error, "errno", None):
+    def listing(self, revision: str) -> tuple[str, list[str]]:
+        """Kept, since what is on the disk cannot show that a commit has no other file."""
+        reference = self.path / "refs" / revision
+        commit = reference.read_text(encoding="ascii") if reference.is_file() else revision
+        if (kept := self.path / "listings" / commit).is_file():
+            return commit, kept.read_text(encoding="utf-8").split("\n")
+        try:
+            info = self._describe(commit)
+        except UnreachableError:
+            # As the Hub's own tools leave a folder, for a machine without a network.
+            snapshot = self.path / "snapshots" / commit
+            if not (snapshot / CONFIG).is_file():
+                raise
+            names = [file.name for file in snapshot.iterdir() if file.is_file()]
+            # Weights that are not here are out of reach, which is not the same as having none.
+            return commit, names if set(names) & set(WEIGHTS) else [*names, WEIGHTS[0]]
+        self.reached = True
+        if not self.path.exists():
+            _write(self.path / HUB_MARK, "")
+        names = [file.rfilename for file in info.siblings or []]
+        _write(self.path / "listings" / info.sha, "\n".join(names))
+        if info.sha != commit:
+            _write(reference, info.sha)
+        return info.sha, names
+
+    def file(self, commit: str, name: str) -> Path:
+        file = self.path / "snapshots" / commit / name
+        with self.store.hold(KIND, self.path.name):
+            if not file.is_file():
+                if not self.reached:  # The download itself would try a dead network for long.
+                    self._describe(commit)
+                    self.reached = True
+                if (self.path / HUB_MARK).exists():
+                    with (self.path / HUB_MARK).open("a", encoding="utf-8") as mark:
+                        mark.write(f"{commit}/{name}\n")
+                with self._hub() as (api, _):
+                    api.hf_hub_download(
+                        self.repository, name, revision=commit, cache_dir=self.path.parent
+                    )
+        return file
+
+    def _describe(self, revision: str) -> Any:
+        with self._hub() as (api, address):
+            ask = partial(
+                api.model_info, self.repository, revision=revision, timeout=_TIMEOUT_SECONDS
+            )
+            for usual_wait in _WAITS_SECONDS:
+                try:
+                    return first_contact(address, ask)
+                except Exception as error:
+                    if (response := _response(error)) is None or response.status_code not in _BUSY:
+                        raise
+                    asked = response.headers.get("Retry-After", "")
+                    wait = int(asked) if asked.isdecimal() else usual_wait
+                    if wait > _LONGEST_WAIT_SECONDS:
+                        raise
+                say(f"The Hub is busy; asking again in {wait} s.")
+                time.sleep(wait)
+            return first_contact(address, ask)
+
+    @contextmanager
+    def _hub(self) -> Iterator[tuple[Any, str]]:
+        """The Hub's client and the repository's address, with failures explained."""
+        from huggingface_hub import HfApi, constants  # slow to import
+
+        api = HfApi()
+        address = without_secrets(f"{api.endpoint}/{self.repository}")
+        # Files shared between repositories lie outside the entry, where pruning cannot follow.
+        as_found = constants.HF_HUB_DISABLE_SHARED_BLOBS
+        constants.HF_HUB_DISABLE_SHARED_BLOBS = True
+        try:
+            yield api, address
+        except UnreachableError:
             raise
-        raise UnreachableError(
-            f"{address} answered {status}." if status else f"There is no connection to {address}.",
-            "Check the id and revision; a private or gated model needs HF_TOKEN." if status else "",
-        ) from error
-    assert info.sha is not None
-    return info.sha
+        except Exception as error:  # The Hub's client and its transport share no narrower type.
+            if (response := _response(error)) is not None:
+                raise _refusal(address, response.status_code) from error
+            if getattr(error, "errno", None):
+                raise
+            raise UnreachableError(f"There is no connection to {address}.") from error
+        finally:
+            constants.HF_HUB_DISABLE_SHARED_BLOBS = as_found
+
+
+def _response(error: Exception) -> Any:
+    """The client wraps some of the Hub's answers in an error about its cache."""
+    return getattr(error, "response", getattr(error.__cause__, "response", None))
+
+
+def _refusal(address: str, status: int) -> UnreachableError:
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        remedy = "The Hub limits requests. Run again in a few minutes; HF_TOKEN raises the limit."
+    elif status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        remedy = "The fault is the Hub's. Run again later."
+    else:
+        remedy = "Check the id and revision; a private or gated model needs HF_TOKEN."
+    return UnreachableError(f"{address} answered {status}.", remedy)
+
+
+def _write(file: Path, text: str) -> None:
+    """Whole or not at all."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f"{file.name}.{os.getpid()}.draft")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(file)

@@ -11,6 +11,7 @@ from urllib3.exceptions import HTTPError, InvalidHeader
 
 from harness.basics.terminal import Update, progress_bar, say
 from harness.errors import UnreachableError
+from harness.fetch.hub import hub_request
 from harness.fetch.network import PATIENCE_SECONDS, first_contact, without_secrets
 from harness.store.entries import Store
 
@@ -38,8 +39,9 @@ def transfer(store: Store, url: str, file: Path) -> None:
 
 class _Transfer:
     def __init__(self, store: Store, url: str, file: Path, update: Update) -> None:
-        self._store, self._url, self._file, self._update = store, url, file, update
-        self._shown = without_secrets(url)
+        self._store, self._file, self._update = store, file, update
+        self._url, self._credentials = hub_request(url)
+        self._shown = without_secrets(self._url)
         # The server's name for the version that we hold part of; it resumes only that version.
         self._version = file.with_name(f"{file.name}.version")
         self._answered = self._announced = False
@@ -71,7 +73,7 @@ class _Transfer:
         time.sleep(pause)
 
     def _request(self) -> requests.Response:
-        headers = {"Accept-Encoding": "identity"}
+        headers = {"Accept-Encoding": "identity", **self._credentials}
         if held := self._held():
             headers["Range"] = f"bytes={held}-"
             if tag := self._version.read_text(encoding="utf-8"):

@@ -5,40 +5,40 @@ from pathlib import Path
 from harness.basics.hashing import file_digest
 from harness.contract.base import Input
 from harness.contract.model import Checkpoint
-from harness.errors import InputError
+from harness.contract.model_folder import Folder, weights_entry
 from harness.fetch.download import Download, fetch
-from harness.fetch.hub import check_blob, has_weights, hub_snapshot, model_files
+from harness.fetch.hub import check_blob
 from harness.fetch.network import without_secrets
+from harness.models.huggingface import hub_model, local_model
 from harness.models.manifest import RemoteCheckpoint
 from harness.store.entries import Store
 
 
-def local_checkpoint(path: Path, *, every_file: bool = False, weights: bool = True) -> Checkpoint:
-    """A file, or a Hugging Face folder. An adapter's folder may hold anything: `every_file`."""
+def local_checkpoint(
+    path: Path, *, every_file: bool = False, store: Store | None = None, weights: bool = True
+) -> Checkpoint:
+    """A file, or a Hugging Face folder. An adapter's folder may hold anything: `every_file`.
+
+    The base of a PEFT adapter may be on the Hub; without `weights`, its own stay there.
+    """
     if path.is_file():
         return Checkpoint(file=_input(path))
-    present = [
-        file.relative_to(path).as_posix() for file in path.glob("**/*" if every_file else "*")
-    ]
-    present = [name for name in present if (path / name).is_file() and "/." not in f"/{name}"]
-    names = present if every_file else model_files(present, weights=weights)
-    if not every_file and "config.json" not in names:
-        raise InputError(
-            f"{path} has no config.json, so it is not a Hugging Face model folder.",
-            "Name the checkpoint files themselves, as in checkpoints/*.pt.",
-        )
-    folder = {name: _input(path / name) for name in names}
-    return Checkpoint(folder=folder, has_weights=every_file or has_weights(names))
+    if not every_file:
+        return _model_checkpoint(local_model(store or Store.default(), path, weights=weights))
+    names = (file.relative_to(path).as_posix() for file in path.glob("**/*") if file.is_file())
+    return Checkpoint(folder={n: _input(path / n) for n in names if "/." not in f"/{n}"})
 
 
 def remote_checkpoint(
-    store: Store, source: RemoteCheckpoint, *, weights: bool
+    store: Store, source: RemoteCheckpoint, *, weights: bool, whole: bool = False
 ) -> tuple[Checkpoint, RemoteCheckpoint]:
-    """The checkpoint, and its source pinned to what was found there."""
+    """The checkpoint, and its source pinned to what was found there.
+
+    Of a Hub model's shards, only the speech encoder's are fetched, unless it is wanted `whole`.
+    """
     if source.hub:
-        folder = hub_snapshot(store, source.hub, source.revision, weights=weights)
-        pinned = RemoteCheckpoint(hub=source.hub, revision=folder.name)
-        return local_checkpoint(folder, weights=weights), pinned
+        commit, folder = hub_model(store, source.hub, source.revision, weights=weights, whole=whole)
+        return _model_checkpoint(folder), RemoteCheckpoint(hub=source.hub, revision=commit)
     assert source.url is not None
     file = _input(fetch(store, Download(url=source.url, sha256=source.sha256)))
     pinned = RemoteCheckpoint(url=without_secrets(source.url), sha256=file.sha256)
@@ -51,6 +51,11 @@ def checkpoint_digests(checkpoint: Checkpoint | None) -> dict[str, str]:
     if checkpoint.file:
         return {"checkpoint": checkpoint.file.sha256}
     return {f"checkpoint/{name}": file.sha256 for name, file in checkpoint.folder.items()}
+
+
+def _model_checkpoint(folder: Folder) -> Checkpoint:
+    files = {name: _input(get()) for name, get in folder.items()}
+    return Checkpoint(folder=files, has_weights=weights_entry(folder) is not None)
 
 
 def _input(file: Path) -> Input:

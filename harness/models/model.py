@@ -124,14 +124,19 @@ def _checkpoint(
     source = manifest.checkpoint
     if source is None:
         return None, None, None
+    weights, whole = weights and not manifest.random_weights, manifest.adapter is not None
     if isinstance(source, str):
         path = _existing_path(target, "checkpoint", source)
-        return local_checkpoint(path, every_file=manifest.adapter is not None), path.name, None
+        return (
+            local_checkpoint(path, every_file=whole, store=store, weights=weights),
+            path.name,
+            None,
+        )
 
     unreachable = None
-    if weights and not manifest.random_weights:
+    if weights:
         try:
-            return *remote_checkpoint(store, source, weights=True), None
+            return *remote_checkpoint(store, source, weights=True, whole=whole), None
         except UnreachableError as error:
             unreachable = UnreachableError(
                 error.cause, f"{error.remedy} {SUPPLY_CHECKPOINT}".strip()
@@ -143,7 +148,7 @@ def _checkpoint(
         if source.hub and manifest.adapter is None:
             return *remote_checkpoint(store, source, weights=False), unreachable
         with offline("only `harness run` and `harness fetch` download weights"):
-            return *remote_checkpoint(store, source, weights=True), None
+            return *remote_checkpoint(store, source, weights=True, whole=whole), None
     except UnreachableError as error:
         reason = unreachable or error
         raise InputError(

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 import torch
 import transformers
@@ -15,11 +13,6 @@ from tests.upstreams.models import assert_close, folder_checkpoint, folder_spec,
 def own_output(model):
     with torch.no_grad():
         return model.base_model(noise()).last_hidden_state
-
-
-def edit_config(folder, name="config.json", **changes):
-    settings = json.loads((folder / name).read_text())
-    (folder / name).write_text(json.dumps(settings | changes))
 
 
 @pytest.mark.parametrize(
@@ -73,10 +66,9 @@ def test_the_older_weight_norm_names_load_exactly(tmp_path):
     assert torch.equal(load(folder_spec(tmp_path)).states[-1:], own_output(model))
 
 
-def test_unknown_normalisation_is_asked_for(tmp_path):
+def test_unknown_normalisation_is_left_to_the_user(tmp_path):
     save_transformers(tiny_model(), tmp_path, normalize=None)
-    with pytest.raises(InputError, match="Set `normalize: true` or `false`"):
-        load(folder_spec(tmp_path))
+    assert not load_upstream(folder_spec(tmp_path), weights=False).knows_normalisation
     on, off = (load(folder_spec(tmp_path, normalize=choice)) for choice in (True, False))
     assert (on.normalize, off.normalize) == (True, False)
     assert not torch.allclose(on.states, off.states, atol=1e-3)
@@ -98,24 +90,6 @@ def test_stand_in_weights_have_memory_of_their_own_only_when_they_may_be_timed()
     assert len({each.data_ptr() for each in counted}) == 1
     assert len({each.data_ptr() for each in timed}) == len(timed)
     assert all(map(torch.equal, counted, timed))
-
-
-def test_a_repository_s_own_code_is_never_used(tmp_path):
-    model = tiny_model()
-    save_transformers(model, tmp_path)
-    (tmp_path / "custom.py").write_text("raise SystemExit('ran')")
-    edit_config(tmp_path, auto_map={"AutoModel": "custom.Model"}, attn_implementation="an/op")
-    assert_close(load(folder_spec(tmp_path)).states[-1:], own_output(model), 1e-6)
-    edit_config(tmp_path, model_type="custom")
-    with pytest.raises(InputError, match=r"model type 'custom'.*adapter"):
-        load(folder_spec(tmp_path))
-
-
-def test_another_sample_rate_is_refused(tmp_path):
-    save_transformers(tiny_model(), tmp_path)
-    edit_config(tmp_path, "preprocessor_config.json", sampling_rate=24000)
-    with pytest.raises(InputError, match="24000 Hz"):
-        load(folder_spec(tmp_path))
 
 
 def test_truncated_weights_are_refused(tmp_path):

@@ -1,140 +1,148 @@
 """Hugging Face folders. Only transformers' own classes are built, never a repository's code."""
 
-import json
-from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
 
 import torch
-import transformers
-from torch import Tensor
+from torch import Tensor, nn
 
-from harness.contract.base import Input
-from harness.contract.model import ModelSpec
+from harness.contract.model import Checkpoint, ModelSpec
+from harness.contract.model_folder import (
+    CONFIG,
+    Folder,
+    read_settings,
+    weight_files,
+    weights_entry,
+)
 from harness.errors import InputError
 from harness.worker.upstreams.blueprint import (
-    USE_AN_ADAPTER,
     Blueprint,
     Settings,
-    require_16_khz,
     require_known,
     split_architecture,
 )
-from harness.worker.upstreams.tensors import StoredTensor, Tensors, read_safetensors, tensors_under
-from harness.worker.upstreams.torch_file import read_torch_file
-from harness.worker.upstreams.upstream import LibraryModel, tap_encoder
-from harness.worker.upstreams.whisper import whisper_encoder
+from harness.worker.upstreams.huggingface.encoders import ENCODERS, MODEL_TYPES, Encoder
+from harness.worker.upstreams.huggingface.peft_adapter import PeftAdapter, read_peft_adapter
+from harness.worker.upstreams.huggingface.settings import (
+    encoder_config,
+    extractor_remarks,
+    extractor_settings,
+    feature_extractor,
+    model_config,
+    require_known_settings,
+)
+from harness.worker.upstreams.huggingface.weights import (
+    encoder_prefix,
+    read_tensors,
+    under_current_names,
+    with_mask_vector,
+)
+from harness.worker.upstreams.tensors import Tensors
+from harness.worker.upstreams.upstream import LibraryModel, tap_blocks
 
-# How the names of each model type's classes begin.
-_STEMS = {
-    "data2vec-audio": "Data2VecAudio",
-    "hubert": "Hubert",
-    "unispeech": "UniSpeech",
-    "unispeech-sat": "UniSpeechSat",
-    "wav2vec2": "Wav2Vec2",
-    "wav2vec2-conformer": "Wav2Vec2Conformer",
-    "wavlm": "WavLM",
-    "whisper": "Whisper",
-}
+# These count among the parameters, as they do in the other families' checkpoints.
 _HEADS = ("ForCTC", "ForPreTraining")
-_MASK_VECTOR = "masked_spec_embed"
 
 
 def read_blueprint(spec: ModelSpec) -> Blueprint:
     if spec.checkpoint is None:
-        kind, settings = split_architecture(spec, "model_type", _STEMS)
-        require_known(settings, _config(kind, {}).to_dict())
-        return _blueprint(kind, settings, None, None)
-    files = spec.checkpoint.folder
-    if "config.json" not in files:
+        return _from_architecture(spec)
+    folder = _folder(spec.checkpoint)
+    config = model_config(read_settings(folder, CONFIG))
+    tensors = None
+    if spec.checkpoint.has_weights and (entry := weights_entry(folder)):
+        tensors = read_tensors(folder, weight_files(folder, entry))
+    adapter = read_peft_adapter(folder, ENCODERS[encoder_config(config).model_type])
+    return _blueprint(config, extractor_settings(folder), tensors, adapter)
+
+
+def _from_architecture(spec: ModelSpec) -> Blueprint:
+    kind, given = split_architecture(spec, "model_type", MODEL_TYPES)
+    settings = {"model_type": kind, **given}
+    for_extractor = settings.pop("feature_extractor", {})
+    require_known_settings(settings)
+    config = model_config(settings)
+    inner = encoder_config(config)
+    defaults = feature_extractor(ENCODERS[inner.model_type].front_end, inner, {})
+    require_known(for_extractor, defaults.to_dict(), "architecture.feature_extractor")
+    return replace(_blueprint(config, for_extractor, None, None), settings=None)
+
+
+def _folder(checkpoint: Checkpoint) -> Folder:
+    files = checkpoint.folder
+    if checkpoint.file and checkpoint.file.path.suffix == ".json":
+        files = {CONFIG: checkpoint.file}
+    if CONFIG not in files:
         raise InputError(
-            "The checkpoint is not a folder with a config.json, which transformers needs.",
+            f"The checkpoint is not a folder with a {CONFIG}, which transformers needs.",
             "Name the folder that save_pretrained wrote.",
         )
-    settings = _read_json(files, "config.json")
-    kind = str(settings.get("model_type"))
-    if kind not in _STEMS:
-        raise InputError(f"The model type '{kind}' is none of {', '.join(_STEMS)}.", USE_AN_ADAPTER)
-    tensors = _read_tensors(files) if spec.checkpoint.has_weights else None
-    return _blueprint(kind, settings, tensors, _read_normalisation(files, kind))
+    return {name: partial(Path, file.path) for name, file in files.items()}
 
 
 def _blueprint(
-    kind: str, settings: Settings, tensors: Tensors | None, normalize: bool | None
+    whole: LibraryModel,
+    for_extractor: Settings,
+    stored: Tensors | None,
+    adapter: PeftAdapter | None,
 ) -> Blueprint:
-    config = _config(kind, settings)
-    if kind == "whisper":
-        return whisper_encoder(config, tensors, normalize)
-    base = getattr(transformers, f"{_STEMS[kind]}Model")
+    config = encoder_config(whole)
+    encoder = ENCODERS[config.model_type]
+    extractor = feature_extractor(encoder.front_end, config, for_extractor)
+    classes = vars(import_module(type(config).__module__.replace("configuration_", "modeling_")))
     declared = (config.architectures or [""])[0]
-    inner = tensors_under(f"{base.base_model_prefix}.", tensors or {})
-    with_head = declared in [_STEMS[kind] + head for head in _HEADS] and hasattr(
-        transformers, declared
+    heads = {encoder.class_name.removesuffix("Model") + head for head in _HEADS} & set(classes)
+    with_head = declared in heads and (stored is None or encoder_prefix(encoder.held_as, stored))
+    # Where the encoder is in the model that is built.
+    path = encoder.held_as if with_head else ""
+
+    def build() -> nn.Module:
+        model: nn.Module = classes[declared if with_head else encoder.class_name](config)
+        if adapter:
+            adapter.inject(model.get_submodule(path))
+        model.front_end = encoder.front_end(extractor, config)
+        return model
+
+    def fit(tensors: Tensors) -> Tensors:
+        tensors = with_mask_vector(under_current_names(encoder.class_name, tensors), config)
+        return (
+            adapter.over(tensors, encoder_prefix(encoder.held_as, tensors)) if adapter else tensors
+        )
+
+    remarks = extractor_remarks(extractor, assumed=stored is not None and not for_extractor)
+    return Blueprint(
+        build,
+        partial(_read_states, encoder, path),
+        None if stored is None else fit(stored),
+        _normalisation(encoder, extractor, for_extractor),
+        epsilon=encoder.epsilon,
+        remarks=remarks + (adapter.remarks if adapter else []),
+        settings={**whole.to_dict(), "feature_extractor": extractor.to_dict()},
+        fit=fit,
+        blocks=encoder.blocks and f"{path}.{encoder.blocks}".lstrip("."),
     )
-    if with_head and (tensors is None or inner):
-        model_class, prefix = getattr(transformers, declared), f"{base.base_model_prefix}."
-    else:
-        model_class, prefix, tensors = base, "", inner or tensors
-    if tensors is not None:
-        tensors = _with_mask_vector(tensors, prefix + _MASK_VECTOR, config)
-    return Blueprint(lambda: model_class(config), _read_states, tensors, normalize)
 
 
-def _config(kind: str, settings: Settings) -> LibraryModel:
-    # An `attn_implementation` can name a kernel on the Hub, which transformers would then import.
-    kept = {key: value for key, value in settings.items() if "_implementation" not in key}
-    return getattr(transformers, f"{_STEMS[kind]}Config")(**kept)
+def _normalisation(encoder: Encoder, extractor: LibraryModel, settings: Settings) -> bool | None:
+    if not encoder.front_end.may_normalize:
+        return False
+    return extractor.do_normalize if settings and isinstance(extractor.do_normalize, bool) else None
 
 
-def _with_mask_vector(tensors: Tensors, name: str, config: LibraryModel) -> Tensors:
-    """Only training uses it, and released files have or lack it whatever their config says."""
-    others = {key: tensor for key, tensor in tensors.items() if key != name}
-    if not (config.mask_time_prob > 0 or config.mask_feature_prob > 0):
-        return others
-    zeros = StoredTensor((config.hidden_size,), lambda: torch.zeros(config.hidden_size))
-    return {**others, name: tensors.get(name, zeros)}
-
-
-def _read_states(model: LibraryModel, waveform: Tensor) -> list[Tensor]:
-    with tap_encoder(model.base_model.encoder) as states:
-        model.base_model(waveform)
-    return states
-
-
-def _read_json(files: Mapping[str, Input], name: str) -> Settings:
-    if name not in files:
-        return {}
-    try:
-        return dict(json.loads(files[name].path.read_text(encoding="utf-8-sig")))
-    except (ValueError, TypeError) as error:
-        raise InputError(
-            f"The checkpoint's {name} is not a JSON object ({error}).",
-            "Correct it, or fetch it again.",
-        ) from error
-
-
-def _read_normalisation(files: Mapping[str, Input], kind: str) -> bool | None:
-    # A processor that transformers 5 saved has its feature extractor's settings inside its own.
-    settings = _read_json(files, "processor_config.json").get("feature_extractor")
-    settings = settings or _read_json(files, "preprocessor_config.json")
-    require_16_khz(settings.get("sampling_rate"))
-    normalize = settings.get("do_normalize", False if kind == "whisper" else None)
-    return normalize if isinstance(normalize, bool) else None
-
-
-def _read_tensors(files: Mapping[str, Input]) -> Tensors:
-    for whole, read in (
-        ("model.safetensors", read_safetensors),
-        ("pytorch_model.bin", read_torch_file),
-    ):
-        index = _read_json(files, f"{whole}.index.json").get("weight_map", {})
-        names = [whole] if whole in files else sorted(set(index.values()))
-        if missing := [name for name in names if name not in files]:
-            raise InputError(
-                f"The checkpoint's folder lacks {missing[0]}.", "Copy or fetch it again."
-            )
-        if names:
-            stored = {key: each for name in names for key, each in read(files[name].path).items()}
-            return tensors_under("", stored)
-    raise InputError(
-        "The checkpoint's folder has neither model.safetensors nor pytorch_model.bin.",
-        "Name the folder that save_pretrained wrote.",
-    )
+def _read_states(
+    encoder: Encoder, path: str, model: LibraryModel, waveform: Tensor
+) -> list[Tensor]:
+    module, front_end = model.get_submodule(path), model.front_end
+    windows = []
+    for window in front_end(waveform):
+        if encoder.blocks is None:
+            states = [module(window.features).mT]
+        else:
+            blocks = module.get_submodule(encoder.blocks)
+            holder = module.get_submodule(encoder.blocks.rpartition(".")[0])
+            with tap_blocks(blocks, blocks[-1] if encoder.ends_at_last_block else holder) as states:
+                module(window.features, **window.arguments)
+        windows.append([front_end.as_frames(state)[:, : window.frames] for state in states])
+    return [torch.cat(pieces, dim=1) for pieces in zip(*windows, strict=True)]

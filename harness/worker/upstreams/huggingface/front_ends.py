@@ -1,0 +1,100 @@
+"""transformers' feature extractors, redone in torch so that the counters see their work.
+
+Each takes its settings and filters from the library's own extractor object.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from harness.contract.audio import SAMPLE_RATE
+from harness.errors import InputError
+from harness.worker.upstreams.blueprint import USE_AN_ADAPTER, Settings
+from harness.worker.upstreams.upstream import LibraryModel
+
+
+@dataclass(frozen=True)
+class Window:
+    """One call of the encoder."""
+
+    features: Tensor
+    # How many of its frames are audio and not padding. None: all.
+    frames: int | None = None
+    arguments: Mapping[str, Tensor] = field(default_factory=dict)
+
+
+class FrontEnd(nn.Module):
+    """Cuts a 16 kHz waveform into the encoder's inputs. This one passes it on as it is."""
+
+    extractor_class = "Wav2Vec2FeatureExtractor"
+    # Whether the extractor's `do_normalize` is applied, and to the waveform.
+    may_normalize = True
+
+    def __init__(self, extractor: LibraryModel, config: LibraryModel) -> None:
+        super().__init__()
+        self.extractor = extractor
+        self.config = config
+
+    @staticmethod
+    def implied(config: LibraryModel) -> Settings:
+        """The extractor's settings that follow from the model's."""
+        return {}
+
+    def forward(self, waveform: Tensor) -> list[Window]:
+        if self.extractor.sampling_rate != SAMPLE_RATE:
+            from torchaudio.functional import resample
+
+            waveform = resample(waveform, SAMPLE_RATE, self.extractor.sampling_rate)
+        return list(self.windows(waveform))
+
+    def windows(self, audio: Tensor) -> Iterator[Window]:
+        yield Window(audio)
+
+    def as_frames(self, state: Tensor) -> Tensor:
+        """A state as [1, frames, width]."""
+        return state
+
+    def _padded(self, audio: Tensor, multiple: int) -> Tensor:
+        return F.pad(audio, (0, -audio.shape[1] % multiple), value=self.extractor.padding_value)
+
+
+class SpeechT5Waveform(FrontEnd):
+    extractor_class = "SpeechT5FeatureExtractor"
+
+
+class Codec(FrontEnd):
+    """EnCodec and Mimi."""
+
+    extractor_class = "EncodecFeatureExtractor"
+    may_normalize = False
+
+    @staticmethod
+    def implied(config: LibraryModel) -> Settings:
+        if getattr(config, "chunk_length_s", None) is not None:
+            raise InputError(
+                "This codec encodes overlapping chunks (`chunk_length_s`), so its frames do not "
+                "cover a recording evenly.",
+                USE_AN_ADAPTER,
+            )
+        return {"sampling_rate": config.sampling_rate, "chunk_length_s": None}
+
+    def windows(self, audio: Tensor) -> Iterator[Window]:
+        if getattr(self.config, "normalize", False):
+            audio = audio / (audio.square().mean().sqrt() + 1e-8)
+        yield Window(audio[:, None].expand(-1, self.config.audio_channels, -1))
+
+
+class Dac(FrontEnd):
+    extractor_class = "DacFeatureExtractor"
+    may_normalize = False
+
+    @staticmethod
+    def implied(config: LibraryModel) -> Settings:
+        hop = math.prod(config.downsampling_ratios)
+        return {"sampling_rate": config.sampling_rate, "hop_length": hop}
+
+    def windows(self, audio: Tensor) -> Iterator[Window]:
+        yield Window(self._padded(audio, self.extractor.hop_length)[:, None])
