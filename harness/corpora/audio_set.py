@@ -2,25 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from importlib.metadata import version
 from pathlib import Path
-
-import soundfile
-import soxr
+from typing import TypeVar
 
 from harness.basics.hashing import file_digest, value_digest
 from harness.basics.terminal import progress_bar
 from harness.contract.audio import INDEX_FILE, SAMPLE_RATE, SAMPLES_FILE, AudioIndex, Utterance
 from harness.contract.base import Input
-from harness.corpora.clips import Clip
+from harness.corpora.clips import Clip, rendered
+from harness.corpora.faults import all_faults_named
 from harness.corpora.folders import unreadable
 from harness.corpora.mixing import Noise
 from harness.store.entries import Store
 
 KIND = "audio"
 
-_DECODING_CODE = ("audio_set.py", "clips.py", "decode.py", "mixing.py")
+_CONVERSIONS_FILE = "conversions.json"
+_DECODING_CODE = ("audio_set", "blocks", "clips", "containers", "decode", "mixing", "track")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class StoredAudio:
     # is the same on every machine.
     origins: dict[str, str]
     file_digests: dict[Path, str]
+    # By the id of each whole recording that was not 16 kHz mono.
+    conversions: dict[str, list[str]]
 
     @property
     def seconds(self) -> float:
@@ -39,18 +44,26 @@ class StoredAudio:
 
 def store_audio(store: Store, clips: Sequence[Clip], title: str) -> StoredAudio:
     digests: dict[Path, str] = {}
-    origins = {clip.id: _origin(clip, digests) for clip in _tracked(clips, f"Checking {title}")}
-    key = value_digest([list(origins.values()), _decoder_digest()])
 
     def fill(folder: Path) -> None:
         (folder / SAMPLES_FILE).unlink(missing_ok=True)
         store.require_space(4 * sum(clip.size() for clip in clips), f"Decoding {title}")
-        _write(folder, _tracked(clips, f"Decoding {title}"))
+        try:
+            _write(folder, clips, f"Decoding {title}")
+        except BaseException:
+            (folder / SAMPLES_FILE).unlink(missing_ok=True)
+            raise
 
-    folder = store.ensure(KIND, key, fill).path
+    with all_faults_named(clips):
+        checked = _tracked(clips, len(clips), f"Checking {title}")
+        origins = {clip.id: _origin(clip, digests) for clip in checked}
+        key = value_digest([list(origins.values()), _decoder_digest()])
+        folder = store.ensure(KIND, key, fill).path
     utterances = AudioIndex.read(folder / INDEX_FILE).utterances
     content = value_digest([utterance.model_dump() for utterance in utterances])
-    return StoredAudio(Input(path=folder, sha256=content), utterances, origins, digests)
+    conversions = json.loads((folder / _CONVERSIONS_FILE).read_bytes())
+    audio = Input(path=folder, sha256=content)
+    return StoredAudio(audio, utterances, origins, digests, conversions)
 
 
 def source_digest(path: Path) -> str:
@@ -60,25 +73,26 @@ def source_digest(path: Path) -> str:
         raise unreadable(path, error) from None
 
 
-def _write(folder: Path, clips: Iterator[Clip]) -> None:
-    utterances = []
+def _write(folder: Path, clips: Sequence[Clip], label: str) -> None:
+    utterances, conversions = {}, {}
     offset = 0
     with (folder / SAMPLES_FILE).open("wb") as file:
-        for clip in clips:
-            tracks = clip.render()
-            raw = tracks.astype("<f4").tobytes()
+        for clip, decoded in _tracked(rendered(clips), len(clips), label):
+            tracks = decoded.samples
+            raw = tracks.astype("<f4", copy=False).tobytes()
             file.write(raw)
-            utterances.append(
-                Utterance(
-                    id=clip.id,
-                    samples=tracks.shape[1],
-                    offset=offset,
-                    tracks=len(tracks),
-                    sha256=hashlib.sha256(raw).hexdigest(),
-                )
+            utterances[clip.id] = Utterance(
+                id=clip.id,
+                samples=tracks.shape[1],
+                offset=offset,
+                tracks=len(tracks),
+                sha256=hashlib.sha256(raw).hexdigest(),
             )
             offset += tracks.size
-    AudioIndex(utterances=utterances).write(folder / INDEX_FILE)
+            if decoded.conversions:
+                conversions[clip.id] = decoded.conversions
+    AudioIndex(utterances=[utterances[clip.id] for clip in clips]).write(folder / INDEX_FILE)
+    (folder / _CONVERSIONS_FILE).write_text(json.dumps(conversions), encoding="utf-8")
 
 
 def _origin(clip: Clip, digests: dict[Path, str]) -> str:
@@ -93,12 +107,12 @@ def _origin(clip: Clip, digests: dict[Path, str]) -> str:
 
 
 def _decoder_digest() -> str:
-    code = [file_digest(Path(__file__).with_name(name)) for name in _DECODING_CODE]
-    return value_digest([code, soundfile.__libsndfile_version__, soxr.__version__])
+    code = [file_digest(Path(__file__).with_name(f"{name}.py")) for name in _DECODING_CODE]
+    return value_digest([code, version("av"), version("soxr")])
 
 
-def _tracked(clips: Sequence[Clip], label: str) -> Iterator[Clip]:
+def _tracked(items: Iterable[T], count: int, label: str) -> Iterator[T]:
     with progress_bar(label) as update:
-        for done, clip in enumerate(clips):
-            update(done, len(clips))
-            yield clip
+        for done, item in enumerate(items):
+            update(done, count)
+            yield item

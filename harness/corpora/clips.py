@@ -3,27 +3,29 @@
 A clip's fields, with each path replaced by its file's digest, fully determine its samples.
 """
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
 from harness.contract.audio import SAMPLE_RATE
+from harness.corpora.containers import REPLACE
 from harness.corpora.decode import (
     LONGEST_SECONDS,
-    REPLACE,
+    OVERSHOOT_SECONDS,
+    Decoded,
     Samples,
     decode,
-    decode_span,
+    decode_spans,
+    decode_whole,
     read_header,
     utterance_header,
 )
 from harness.errors import InputError
-
-# Tables round their times, and lossy formats pad or trim a frame.
-_OVERSHOOT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Clip(ABC):
     def render(self) -> Samples:
         """[tracks, samples]"""
 
+    def decoded(self) -> Decoded:
+        return Decoded(self.render())
+
 
 @dataclass(frozen=True)
 class Recording(Clip):
@@ -51,14 +56,17 @@ class Recording(Clip):
         return utterance_header(self.path).samples
 
     def render(self) -> Samples:
-        samples = decode(self.path)
-        if self.expected_samples not in (None, len(samples)):
+        return self.decoded().samples
+
+    def decoded(self) -> Decoded:
+        whole = decode_whole(self.path)
+        if self.expected_samples not in (None, len(whole.samples)):
             raise InputError(
-                f"{self.path} has {len(samples):,} samples at 16 kHz, "
+                f"{self.path} has {len(whole.samples):,} samples at 16 kHz, "
                 f"but the original has {self.expected_samples:,}.",
                 "Replace it with the corpus's own file.",
             )
-        return samples[None]
+        return Decoded(whole.samples[None], whole.conversions)
 
 
 @dataclass(frozen=True)
@@ -71,17 +79,20 @@ class Segment(Clip):
     end: float | None
 
     def size(self) -> int:
-        return round(len(self._frames()) * SAMPLE_RATE / read_header(self.path).rate)
+        start, end = self.span()
+        end = min(end, read_header(self.path).seconds)
+        return round(end * SAMPLE_RATE) - round(start * SAMPLE_RATE)
 
     def render(self) -> Samples:
-        return decode_span(self.path, self._frames())[None]
+        return next(decode_spans(self.path, [self.span()]))[None]
 
-    def _frames(self) -> range:
+    def span(self) -> tuple[float, float]:
         header = read_header(self.path)
-        seconds = header.frames / header.rate
+        seconds = header.seconds
         end = seconds if self.end is None else self.end
         span = f"The span from {self.start:g} s to {end:g} s of {self.path}"
-        if not 0 <= self.start < min(end, seconds) or end > seconds + _OVERSHOOT_SECONDS:
+        is_inside = self.start >= 0 and end <= seconds + OVERSHOOT_SECONDS
+        if not is_inside or (min(end, seconds) - self.start) * min(header.rate, SAMPLE_RATE) < 1:
             raise InputError(
                 f"{span} is empty or lies outside the recording, which lasts {seconds:,.2f} s.",
                 "Give its start and end in seconds from the start of the recording.",
@@ -91,7 +102,7 @@ class Segment(Clip):
                 f"{span} is too long; the limit for one utterance is {LONGEST_SECONDS} s.",
                 "Cut it into utterances.",
             )
-        return range(round(self.start * header.rate), min(round(end * header.rate), header.frames))
+        return self.start, end if end < seconds else math.inf
 
 
 @dataclass(frozen=True)
@@ -148,6 +159,30 @@ class GainMixture(Clip):
     def render(self) -> Samples:
         sources = cut_to_shortest([decode(path) for path in self.paths])
         return with_sum(sources * np.array(self.gains, np.float32)[:, None])
+
+
+def rendered(clips: Sequence[Clip]) -> Iterator[tuple[Clip, Decoded]]:
+    """Segments come last, file by file, so that a long recording is decoded once."""
+    by_file: dict[Path, list[Segment]] = {}
+    for clip in clips:
+        if isinstance(clip, Segment):
+            by_file.setdefault(clip.path, []).append(clip)
+        else:
+            yield clip, clip.decoded()
+    for path, segments in by_file.items():
+        segments.sort(key=lambda segment: segment.start)
+        spans = decode_spans(path, [segment.span() for segment in segments])
+        for segment, samples in zip(segments, spans, strict=True):
+            yield segment, Decoded(samples[None])
+
+
+def files_of(value: object) -> list[Path]:
+    """Those that a clip reads, its noise's included."""
+    if isinstance(value, Path):
+        return [value]
+    if is_dataclass(value):
+        value = tuple(vars(value).values())
+    return [path for part in value for path in files_of(part)] if isinstance(value, tuple) else []
 
 
 def cut_to_shortest(sources: list[Samples]) -> Samples:

@@ -50,14 +50,16 @@ def files_under(folder: Path) -> list[Path]:
 
 
 def files_by_stem(folder: Path, suffix: str) -> dict[str, Path]:
-    """A corpus's recordings by their lower-case ids."""
-    found: dict[str, Path] = {}
+    """A corpus's recordings by their lower-case ids.
+
+    People convert corpora between WAV and FLAC. Where both are there, `suffix` is the original.
+    """
+    found: dict[str, dict[str, Path]] = {".wav": {}, ".flac": {}}
     for path in files_under(folder):
-        if path.suffix.lower() == suffix and found.setdefault(path.stem.lower(), path) != path:
-            raise InputError(
-                f"{path} and {found[path.stem.lower()]} have the same id.", "Remove one of them."
-            )
-    return found
+        alike = found.get(path.suffix.lower(), {})
+        if (twin := alike.setdefault(path.stem.lower(), path)) != path:
+            raise InputError(f"{path} and {twin} have the same id.", "Remove one of them.")
+    return found[".wav"] | found[".flac"] | found[suffix]
 
 
 def subfolders(folder: Path) -> list[Path]:

@@ -10,7 +10,6 @@ from harness.contract.base import Input
 from harness.corpora.audio_set import store_audio
 from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Recording
-from harness.corpora.decode import read_header, utterance_header
 from harness.corpora.folders import existing_folder, files_by_stem
 from harness.corpora.librispeech import subset_folder
 from harness.corpora.profiling import standard_lengths
@@ -26,7 +25,7 @@ def standard_audio(store: Store, data: Mapping[str, Path]) -> tuple[UtteranceSet
     files = files_by_stem(folder, ".flac")
     if missing := [each.id for each in standard.utterances if each.id not in files]:
         first = folder.joinpath(*missing[0].split("-")[:2], f"{missing[0]}.flac")
-        others = f", as are {len(missing) - 1} more of the 32" if missing[1:] else ""
+        others = f"; so are {', '.join(missing[1:])}" if missing[1:] else ""
         raise InputError(
             f"The profiling utterance {first} is missing{others}.",
             "Point --data librispeech= at a whole test-clean, or leave it out to download that.",
@@ -39,7 +38,7 @@ def standard_audio(store: Store, data: Mapping[str, Path]) -> tuple[UtteranceSet
             samples=each.samples,
             bucket=each.bucket,
             sha256=audio.file_digests[files[each.id]],
-            conversions=read_header(files[each.id]).conversions,
+            conversions=audio.conversions.get(each.id, []),
         )
         for each in standard.utterances
     ]
@@ -51,11 +50,14 @@ def holds_none_of_the_32(folder: Path) -> bool:
     return not any(each.id in files for each in standard_lengths().utterances)
 
 
-def own_audio(store: Store, folder: Path) -> tuple[UtteranceSet, Input]:
-    """An utterance's id is its file's path inside the folder, extension included."""
+def own_recordings(folder: Path) -> dict[str, Path]:
+    """By utterance id, which is the file's path inside the folder, extension included."""
     folder = existing_folder(folder, "--audio")
-    files = {_printable(path.relative_to(folder)): path for path in recordings_under(folder)}
-    headers = {name: utterance_header(path) for name, path in files.items()}
+    return {_printable(path.relative_to(folder)): path for path in recordings_under(folder)}
+
+
+def own_audio(store: Store, folder: Path) -> tuple[UtteranceSet, Input]:
+    files = own_recordings(folder)
     audio = store_audio(store, [Recording(*item) for item in files.items()], "your recordings")
     by_length = sorted(audio.utterances, key=lambda each: each.samples)
     ranks = {each.id: rank for rank, each in enumerate(by_length)}
@@ -65,7 +67,7 @@ def own_audio(store: Store, folder: Path) -> tuple[UtteranceSet, Input]:
             samples=each.samples,
             bucket=BUCKETS[ranks[each.id] * len(BUCKETS) // len(ranks)],
             sha256=audio.file_digests[files[each.id]],
-            conversions=headers[each.id].conversions,
+            conversions=audio.conversions.get(each.id, []),
         )
         for each in audio.utterances
     ]
@@ -74,5 +76,5 @@ def own_audio(store: Store, folder: Path) -> tuple[UtteranceSet, Input]:
 
 
 def _printable(path: Path) -> str:
-    """JSON cannot hold a file name that is not UTF-8."""
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+    """JSON cannot hold a file name that is not UTF-8. Escaping backslashes keeps ids apart."""
+    return os.fsencode(path).replace(b"\\", b"\\\\").decode(errors="backslashreplace")

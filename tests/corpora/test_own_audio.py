@@ -1,14 +1,17 @@
 import os
+import re
 import shutil
 import tracemalloc
 
 import numpy as np
 import pytest
-import soundfile
 
+from harness.corpora.audio_set import store_audio
 from harness.corpora.decode import LONGEST_SECONDS
-from harness.corpora.profiling_audio import own_audio
+from harness.corpora.mixing import NoisySpeech, RecordedNoise
+from harness.corpora.profiling_audio import own_audio, own_recordings
 from harness.errors import HarnessError, InputError
+from tests.corpora.encodings import FILES
 from tests.corpora.layouts import read_audio_set, write_audio, write_text
 
 
@@ -32,7 +35,7 @@ def test_real_files_in_many_formats_are_measured_and_their_conversions_recorded(
         "libri-1088-134315-0000_rvb.wav": (256_640, []),
         "mono_c0.wav": (8_000, ["resampled from 8000 Hz"]),
         "stereo.mp3": (16_000, ["resampled from 8000 Hz", stereo]),
-        "stereo.opus": (16_086, ["resampled from 8000 Hz", stereo]),
+        "stereo.opus": (16_087, ["resampled from 48000 Hz", stereo]),
         "stereo_44k1.flac": (112_157, ["resampled from 44100 Hz", stereo]),
         "stereo_8bit.flac": (123_346, ["resampled from 44100 Hz", stereo]),
     }
@@ -97,25 +100,20 @@ def cut(path, **options):
 
 
 def shorten(path):
-    fields = "sample_coding -s26 pcm,embedded-shorten-v2.00\nchannel_count -i 1\nend_head\n"
+    fields = "sample_coding -s27 ulaw,embedded-shorten-v2.00\nchannel_count -i 1\nend_head\n"
     path.write_bytes(f"NIST_1A\n   1024\n{fields}".encode().ljust(2048))
-
-
-def joined_mp3s(path):
-    path.write_bytes(write_audio(path, tone(2)).read_bytes() * 3)
 
 
 @pytest.mark.parametrize(
     ("name", "make", "cause"),
     [
         ("memo.M4A", lambda path: path.write_bytes(b"ftyp"), "format that cannot be read"),
-        ("wsj.sph", shorten, "shorten-compressed"),
+        ("wsj.sph", shorten, "sph2pipe"),
         ("nothing.wav", lambda path: path.touch(), "is empty"),
         ("header.wav", lambda path: write_audio(path, []), "is empty"),
         ("nan.wav", lambda path: write_audio(path, [0, np.nan], subtype="FLOAT"), "NaN"),
         ("cut.wav", cut, "truncated"),
         ("cut.flac", cut, "truncated"),
-        ("joined.mp3", joined_mp3s, "more audio than its header says"),
         ("text.wav", lambda path: path.write_text("hello" * 9), "cannot be read"),
         ("link.wav", lambda path: path.symlink_to("gone"), "No such file"),
     ],
@@ -129,25 +127,52 @@ def test_a_file_that_cannot_be_used_is_named(store, folder, name, make, cause):
     assert raised.value.remedy
 
 
-def test_a_wav_written_to_a_pipe_is_not_taken_for_truncated(store, folder):
-    content = write_audio(folder / "a.wav", tone()).read_bytes()
-    (folder / "a.wav").write_bytes(content[:40] + b"\xff" * 4 + content[44:])
-    assert own_audio(store, folder)[0].utterances[0].samples == 8_000
+def test_all_bad_files_are_named_at_once_and_nothing_else_is_printed(store, folder, capfd):
+    for number in range(5):
+        write_audio(folder / f"good{number}.wav", tone())
+    (folder / "link.wav").symlink_to("gone")
+    (folder / "nothing.m4a").touch()
+    cut(folder / "cut.flac")
+    cut(folder / "cut.mp3")
+    write_audio(folder / "nan.wav", [0, np.nan], subtype="FLOAT")
+    with pytest.raises(InputError) as raised:
+        own_audio(store, folder)
+    named = re.findall(r"mine/(\S+)", raised.value.cause)
+    assert named == ["cut.flac", "cut.mp3", "link.wav", "nan.wav", "nothing.m4a"]
+    assert capfd.readouterr() == ("", "")
 
 
-def test_a_long_mp3_is_decoded_without_a_glitch_between_blocks(store, folder, capfd):
-    noise = np.random.default_rng(0).uniform(-0.2, 0.2, 300_000)
-    whole = soundfile.read(write_audio(folder / "a.mp3", noise))[0]
-    [tracks] = read_audio_set(own_audio(store, folder)[1]).values()
-    np.testing.assert_allclose(tracks[0], whole, atol=1e-6)
-    assert "error" not in capfd.readouterr().err
+def test_both_bad_sources_of_one_mixture_are_named(store, folder):
+    speech, noise = folder / "speech.flac", folder / "noise.flac"
+    cut(speech)
+    cut(noise)
+    with pytest.raises(InputError, match=r"(?s)noise\.flac is trunc.*speech\.flac is trunc"):
+        store_audio(store, [NoisySpeech("a", speech, 99, RecordedNoise(noise, 0), 0)], "mixtures")
+    assert not list(store.root.rglob("samples.f32"))
+
+
+def test_ids_are_distinct_and_lead_back_to_the_files(store, tmp_path):
+    folder = tmp_path / os.fsdecode(b"donn\xe9es: 1")
+    folder.mkdir()
+    files = [folder / os.fsdecode(name) for name in (b"\\xe9.m4a", b"\xe9.m4a")]
+    for file in files:
+        file.write_bytes(FILES["alac.m4a"]())
+    ids = [each.id for each in own_audio(store, folder)[0].utterances]
+    assert own_recordings(folder) == dict(zip(ids, files, strict=True))
+
+
+def test_channels_that_cancel_are_listed_on_every_run(store, folder):
+    write_audio(folder / "a.wav", tone()[:, None] * [1, -1], subtype="FLOAT")
+    for _ in range(2):
+        [utterance] = own_audio(store, folder)[0].utterances
+        assert utterance.conversions == ["reduced to channel 1, since the channels cancel"]
 
 
 def test_an_overlong_recording_is_refused_before_anything_is_stored(store, folder):
     write_audio(folder / "lecture.wav", np.zeros(100 * (LONGEST_SECONDS + 1)), 100)
     with pytest.raises(InputError, match=r"lecture\.wav lasts 601\.0 s; the limit .* is 600 s"):
         own_audio(store, folder)
-    assert not (store.root / "audio").exists()
+    assert not list(store.root.rglob("samples.f32"))
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,10 @@ from harness.corpora.profiling_audio import standard_audio
 from harness.corpora.unpack import Archive, unpacked
 from harness.errors import HarnessError, InputError, UnreachableError
 from harness.fetch.download import Download
-from tests.corpora.layouts import read_audio_set, slice_of, write_audio
+from harness.results.run import Settings
+from harness.suites.prepare import prepare_suite
+from harness.suites.recipe import load_suite
+from tests.corpora.layouts import read_audio_set, slice_of, small_quick, write_audio
 from tests.download_server import serve
 
 FIRST = "test-clean/672/122797/672-122797-0033.flac"
@@ -104,6 +107,39 @@ def test_a_spoilt_recording_is_named(store, copy, spoil, cause):
     with pytest.raises(InputError, match=cause) as raised:
         standard_audio(store, {"librispeech": copy})
     assert str(copy / FIRST) in raised.value.cause
+
+
+def convert_to_wav(folder):
+    for file in folder.rglob("*.flac"):
+        write_audio(file.with_suffix(".wav"), soundfile.read(file, dtype="int16")[0])
+        file.unlink()
+
+
+def test_librispeech_converted_to_wav_gives_the_same_32(store, data, copy):
+    _, original = standard_audio(store, {"librispeech": copy})
+    convert_to_wav(copy)
+    assert standard_audio(store, {"librispeech": copy})[1].sha256 == original.sha256
+    shutil.copyfile(data / "LibriSpeech" / FIRST, copy / FIRST)
+    (copy / FIRST).with_suffix(".wav").write_text("beside its original, a copy is not read")
+    assert standard_audio(store, {"librispeech": copy})[1].sha256 == original.sha256
+
+
+def test_librispeech_converted_to_wav_gives_a_suite_the_same_data(store, data, tmp_path):
+    suite = load_suite(str(small_quick(tmp_path)))
+    folder = tmp_path / "test-clean"
+    for speaker in sorted((slice_of(data) / "test-clean").iterdir())[:6]:
+        for file in speaker.glob("*/*"):
+            target = folder.joinpath(*file.parts[-3:])
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target)
+
+    def prepared():
+        tasks = prepare_suite(store, suite, {"librispeech": folder}, Settings(suite="quick")).tasks
+        return {name: (task.audio.sha256, task.folds) for name, task in tasks.items()}
+
+    original = prepared()
+    convert_to_wav(folder)
+    assert prepared() == original
 
 
 def test_two_equally_near_copies_are_ambiguous(store, tmp_path):

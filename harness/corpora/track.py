@@ -1,0 +1,173 @@
+"""A file's audio track as FFmpeg reads it. Any audio that is lost on the way is an error."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from harness.corpora.containers import REPLACE, head_of, mp3_frames, tag_bytes, truncated
+from harness.errors import InputError
+
+# FFmpeg's names. None of these formats can point at another file or an address, as playlists do.
+_PLAIN = {"wav", "w64", "flac", "aiff", "au", "caf", "nistsphere"}
+_STATE_A_LENGTH = {"flac", "aiff", "au", "caf", "nistsphere", "ogg", "mov", "wv", "tta", "ape"}
+_OTHERS = "mp3,matroska,asf,avi,flv,mpeg,mpegts,rm,aac,ac3,eac3,dts,amr,gsm,shn,voc,mpc,mpc8,tak"
+_OPTIONS = {
+    "format_whitelist": ",".join([*_PLAIN, *_STATE_A_LENGTH, _OTHERS]),
+    "protocol_whitelist": "file,subfile",
+}
+# Lossy formats count their encoder's delay and padding in different ways.
+_LOSSY_SLACK_FRAMES = 4096
+_LOSSLESS_SLACK_SECONDS = 0.005
+# These formats stamp packets with a clock's time, which drifts from the count of samples.
+_CLOCKED = {"matroska", "asf", "flv", "mpeg", "mpegts", "rm"}
+_DRIFT = 0.01
+_MP3_FRAME_BYTES = 2048
+
+
+@contextmanager
+def open_track(path: Path, part: range) -> Iterator[Track]:
+    address = f"subfile,,start,{part.start},end,{part.stop},,:file:{path}"
+    # Otherwise FFmpeg searches a WAV file's samples for other formats, at thrice the cost.
+    options = _OPTIONS | ({"probesize": "32"} if path.suffix.lower() == ".wav" else {})
+    try:
+        container = av.open(address, container_options=options, metadata_errors="ignore")
+    except av.FFmpegError:
+        raise _undecodable(path) from None
+    with container:
+        try:
+            yield Track(path, container)
+        except av.FFmpegError:
+            raise truncated(path) from None
+
+
+class Track:
+    def __init__(self, path: Path, container: InputContainer) -> None:
+        if len(streams := container.streams.audio) != 1:
+            raise InputError(
+                f"{path} has {len(streams) or 'no'} audio tracks.",
+                "Remove it, or keep one track with `ffmpeg -i IN -map 0:a:0 OUT.flac`.",
+            )
+        [stream] = streams
+        if not stream.codec_context or not stream.rate or not stream.time_base:
+            raise _undecodable(path)
+        self.path, self.container, self.stream = path, container, stream
+        self.format = container.format.name.partition(",")[0]
+        # Its length is known and its samples can be sought exactly.
+        self.is_plain = self.format in _PLAIN and stream.name.startswith(("pcm_", "flac"))
+        self._tick, self._first_tick = float(stream.time_base), stream.start_time or 0
+        self._slack = _LOSSY_SLACK_FRAMES / stream.rate
+        if self.is_plain or not stream.codec.lossy:
+            self._slack = 1.5 / stream.rate if self.is_plain else _LOSSLESS_SLACK_SECONDS
+
+    def seconds(self) -> float:
+        claimed = (self.stream.duration or 0) * self._tick
+        if claimed and self.is_plain:
+            return claimed
+        found = max(map(self._end_of, self.container.demux(self.stream)))
+        if found < (stated := self._stated()) - self._slack:
+            raise truncated(self.path)
+        return claimed if stated and abs(found - claimed) <= self._slack else found
+
+    def frames(self, start: float = 0) -> Iterator[av.AudioFrame]:
+        """From about `start`; `time_of` the first says where."""
+        if start:
+            self.container.seek(int(start / self._tick) + self._first_tick, stream=self.stream)
+        decoder, heard, reached = self._decoder(), None if start else 0.0, 0.0
+        tag_end = -_MP3_FRAME_BYTES
+        for packet in self.container.demux(self.stream):
+            place = packet.pos or 0
+            if self.format == "mp3" and packet.size:
+                # Tags lie between joined files and at the end, and may hold pictures.
+                if place >= tag_end and (size := tag_bytes(bytes(packet))):
+                    tag_end = place + size
+                if place < tag_end:
+                    continue
+            # FFmpeg also marks the last packet of PCM that was written to a pipe.
+            if packet.is_corrupt and self.format not in ("wav", "caf"):
+                raise truncated(self.path)
+            try:
+                frames = decoder.decode(packet)
+            except av.InvalidDataError:
+                if place < tag_end + _MP3_FRAME_BYTES:
+                    continue
+                raise
+            for frame in frames:
+                heard = (
+                    self.time_of(frame) if heard is None else heard
+                ) + frame.samples / frame.rate
+                yield frame
+            reached = max(reached, self._end_of(packet))
+        self._check_nothing_is_lost(heard or 0, reached)
+
+    def time_of(self, frame: av.AudioFrame) -> float:
+        return float("inf") if frame.pts is None else (frame.pts - self._first_tick) * self._tick
+
+    def _check_nothing_is_lost(self, heard: float, reached: float) -> None:
+        ends_early = max(heard, reached) < self._stated() - self._slack
+        # FFmpeg skips damage in these formats, which leaves a gap in the timestamps.
+        if self.format in _CLOCKED:
+            has_gaps = heard < reached * (1 - _DRIFT) - _LOSSY_SLACK_FRAMES / self.stream.rate
+        else:
+            has_gaps = self.format in ("flac", "ogg") and heard < reached - self._slack
+        if ends_early or has_gaps:
+            raise truncated(self.path)
+
+    def _stated(self) -> float:
+        """The length that the file states, or 0. FFmpeg's own is often a guess from the size."""
+        stream = self.stream
+        if self.format == "mp3":
+            return mp3_frames(self.path) * stream.frame_size / stream.rate
+        if self.format == "caf" and self.is_plain:
+            return stream.frames / stream.rate
+        if self.format == "matroska":
+            # Beside a video, only a tag gives the sound's own length.
+            tag = re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", ""))
+            end = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3]) if tag else 0
+            whole = (self.container.duration or 0) / av.time_base
+            end = whole if len(self.container.streams) == 1 else min(end, whole)
+            return max(0, end - self._first_tick * self._tick)
+        return (stream.duration or 0) * self._tick if self.format in _STATE_A_LENGTH else 0
+
+    def _end_of(self, packet: av.Packet[av.AudioStream]) -> float:
+        if packet.pts is None:
+            return 0
+        return (packet.pts + (packet.duration or 0) - self._first_tick) * self._tick
+
+    def _decoder(self) -> av.AudioCodecContext:
+        decoder, name = self.stream.codec_context, self.stream.name
+        if self.format == "wav" and name.endswith("le") and head_of(self.path)[:4] == b"RIFX":
+            return self._instead(name.removesuffix("le") + "be")
+        if (
+            self.format == "wav" and name == "g726" and decoder.codec_tag.startswith("\x40")
+        ):  # G.721
+            return self._instead("g726le", bits_per_coded_sample="4")
+        if name == "alac" and self.format == "caf":  # FFmpeg would trim its end twice.
+            decoder.options = {"flags2": "+skip_manual"}
+        elif name in ("flac", "wavpack", "tta"):
+            decoder.options = {"err_detect": "crccheck+explode"}
+        return decoder
+
+    def _instead(self, name: str, **options: str) -> av.AudioCodecContext:
+        """For files whose order of bytes or bits FFmpeg mistakes, and would play as noise."""
+        decoder = av.CodecContext.create(name, "r")
+        assert isinstance(decoder, av.AudioCodecContext)
+        decoder.rate, decoder.layout, decoder.options = (
+            self.stream.rate,
+            self.stream.layout,
+            options,
+        )
+        return decoder
+
+
+def _undecodable(path: Path) -> InputError:
+    return InputError(
+        f"{path} is truncated, damaged or in a format that cannot be read.",
+        f"{REPLACE} If it is raw PCM, or plays elsewhere, convert it to WAV or FLAC "
+        "(SPHERE with `sph2pipe -f wav`).",
+    )
