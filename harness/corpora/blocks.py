@@ -5,16 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.corpora.containers import parts_of
 from harness.errors import InputError
-
-if TYPE_CHECKING:
-    from av import AudioFrame
 
 Samples = NDArray[np.float32]
 
@@ -54,12 +51,12 @@ def measure(path: Path) -> tuple[float, int, int]:
 
 def blocks(path: Path, start: float = 0, *, roughly: bool = False) -> Iterator[Block]:
     """From `start` or earlier. Only WAV, FLAC and the like skip ahead, unless `roughly` will do."""
-    rate, first = 0, 0
-    for frame, landed in _frames(path, start, roughly):
-        if frame.rate != rate:
-            first, rate = round((first / rate if rate else landed) * frame.rate), frame.rate
-        yield Block(first, rate, _as_floats(frame))
-        first += frame.samples
+    first, rate = 0, 0
+    for time, new_rate, channels in _pieces(path, start, roughly):
+        if new_rate != rate:
+            first, rate = round((first / rate if rate else time) * new_rate), new_rate
+        yield Block(first, rate, channels)
+        first += channels.shape[1]
 
 
 def cut(source: Iterator[Block], spans: list[tuple[float, float]]) -> Iterator[list[Block]]:
@@ -75,8 +72,7 @@ def cut(source: Iterator[Block], spans: list[tuple[float, float]]) -> Iterator[l
         yield [each for each in (block.within(start, end) for block in held) if each.channels.size]
 
 
-def _frames(path: Path, start: float, roughly: bool) -> Iterator[tuple["AudioFrame", float]]:
-    """Each with the time at which the first lies."""
+def _pieces(path: Path, start: float, roughly: bool) -> Iterator[tuple[float, int, Samples]]:
     from av import FFmpegError
 
     from harness.corpora.track import open_track
@@ -84,27 +80,15 @@ def _frames(path: Path, start: float, roughly: bool) -> Iterator[tuple["AudioFra
     parts = parts_of(path)
     if start > _RUN_UP_SECONDS and len(parts) == 1:
         with open_track(path, parts[0]) as track:
-            frames, opening = track.frames(start - _RUN_UP_SECONDS), None
+            pieces, opening = track.pieces(start - _RUN_UP_SECONDS), None
             # FFmpeg's timestamps are wrong after a seek in compressed WAV.
-            will_do = roughly and start > _NEAR_SECONDS and track.format != "wav"
-            # A seek may fail or overshoot; then the file is read from its start.
-            with suppress(FFmpegError, InputError):
-                opening = next(frames, None) if will_do or track.is_plain else None
-            if opening and (landed := track.time_of(opening)) <= start:
-                yield from ((frame, landed) for frame in chain([opening], frames))
+            if track.is_plain or (roughly and start > _NEAR_SECONDS and track.format != "wav"):
+                with suppress(FFmpegError, InputError):
+                    opening = next(pieces, None)
+            # If the seek failed or overshot, the file is read from its start.
+            if opening and opening[0] <= start:
+                yield from chain([opening], pieces)
                 return
     for part in parts:
         with open_track(path, part) as track:
-            yield from ((frame, 0) for frame in track.frames())
-
-
-def _as_floats(frame: "AudioFrame") -> Samples:
-    values = frame.to_ndarray()
-    if not frame.format.is_planar:
-        values = values.reshape(frame.samples, -1).T
-    if values.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            return values.astype(np.float32, copy=False)
-    floats = values.astype(np.float32)
-    floats *= 2.0 ** (1 - 8 * values.itemsize)
-    return floats - 1 if values.dtype.kind == "u" else floats
+            yield from track.pieces()

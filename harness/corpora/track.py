@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
+from numpy.typing import NDArray
 
 from harness.corpora.containers import REPLACE, head_of, mp3_frames, tag_bytes, truncated
 from harness.errors import InputError
@@ -59,8 +62,9 @@ class Track:
         self.path, self.container, self.stream = path, container, stream
         self.format = container.format.name.partition(",")[0]
         # Its length is known and its samples can be sought exactly.
-        self.is_plain = self.format in _PLAIN and stream.name.startswith(("pcm_", "flac"))
+        self.is_plain = self.format in _PLAIN and stream.codec.name.startswith(("pcm_", "flac"))
         self._tick, self._first_tick = float(stream.time_base), stream.start_time or 0
+        self._tag_end = -_MP3_FRAME_BYTES
         self._slack = _LOSSY_SLACK_FRAMES / stream.rate
         if self.is_plain or not stream.codec.lossy:
             self._slack = 1.5 / stream.rate if self.is_plain else _LOSSLESS_SLACK_SECONDS
@@ -69,44 +73,48 @@ class Track:
         claimed = (self.stream.duration or 0) * self._tick
         if claimed and self.is_plain:
             return claimed
-        found = max(map(self._end_of, self.container.demux(self.stream)))
+        if self.format == "mp3":  # Its timestamps count tags as sound.
+            ticks = sum(packet.duration or 0 for packet in self._packets())
+            found = max(0, ticks - self._first_tick) * self._tick
+        else:
+            found = max(map(self._end_of, self._packets()))
         if found < (stated := self._stated()) - self._slack:
             raise truncated(self.path)
         return claimed if stated and abs(found - claimed) <= self._slack else found
 
-    def frames(self, start: float = 0) -> Iterator[av.AudioFrame]:
-        """From about `start`; `time_of` the first says where."""
+    def pieces(self, start: float = 0) -> Iterator[tuple[float, int, NDArray[np.float32]]]:
+        """From about `start`, each piece's time, rate and [channels, frames]."""
         if start:
             self.container.seek(int(start / self._tick) + self._first_tick, stream=self.stream)
         decoder, heard, reached = self._decoder(), None if start else 0.0, 0.0
-        tag_end = -_MP3_FRAME_BYTES
-        for packet in self.container.demux(self.stream):
-            place = packet.pos or 0
-            if self.format == "mp3" and packet.size:
-                # Tags lie between joined files and at the end, and may hold pictures.
-                if place >= tag_end and (size := tag_bytes(bytes(packet))):
-                    tag_end = place + size
-                if place < tag_end:
-                    continue
+        for packet in self._packets():
             # FFmpeg also marks the last packet of PCM that was written to a pipe.
             if packet.is_corrupt and self.format not in ("wav", "caf"):
                 raise truncated(self.path)
             try:
                 frames = decoder.decode(packet)
             except av.InvalidDataError:
-                if place < tag_end + _MP3_FRAME_BYTES:
+                if (packet.pos or 0) < self._tag_end + _MP3_FRAME_BYTES:
                     continue
                 raise
             for frame in frames:
-                heard = (
-                    self.time_of(frame) if heard is None else heard
-                ) + frame.samples / frame.rate
-                yield frame
+                if heard is None:
+                    heard = math.inf if frame.pts is None else self._time_of(frame.pts)
+                if kept := max(0, frame.samples + min(0, _duration(packet))):
+                    yield heard, frame.rate, _as_floats(frame)[:, :kept]
+                heard += kept / frame.rate
             reached = max(reached, self._end_of(packet))
         self._check_nothing_is_lost(heard or 0, reached)
 
-    def time_of(self, frame: av.AudioFrame) -> float:
-        return float("inf") if frame.pts is None else (frame.pts - self._first_tick) * self._tick
+    def _packets(self) -> Iterator[av.Packet[av.AudioStream]]:
+        """Without an MP3's tags, which lie between joined files and at the end."""
+        for packet in self.container.demux(self.stream):
+            if self.format == "mp3" and packet.size and (place := packet.pos) is not None:
+                if place >= self._tag_end and (size := tag_bytes(bytes(packet))):
+                    self._tag_end = place + size
+                if place < self._tag_end:
+                    continue
+            yield packet
 
     def _check_nothing_is_lost(self, heard: float, reached: float) -> None:
         ends_early = max(heard, reached) < self._stated() - self._slack
@@ -135,12 +143,13 @@ class Track:
         return (stream.duration or 0) * self._tick if self.format in _STATE_A_LENGTH else 0
 
     def _end_of(self, packet: av.Packet[av.AudioStream]) -> float:
-        if packet.pts is None:
-            return 0
-        return (packet.pts + (packet.duration or 0) - self._first_tick) * self._tick
+        return 0 if packet.pts is None else self._time_of(packet.pts + _duration(packet))
+
+    def _time_of(self, tick: int) -> float:
+        return (tick - self._first_tick) * self._tick
 
     def _decoder(self) -> av.AudioCodecContext:
-        decoder, name = self.stream.codec_context, self.stream.name
+        decoder, name = self.stream.codec_context, self.stream.codec.name
         if self.format == "wav" and name.endswith("le") and head_of(self.path)[:4] == b"RIFX":
             return self._instead(name.removesuffix("le") + "be")
         if (
@@ -163,6 +172,23 @@ class Track:
             options,
         )
         return decoder
+
+
+def _duration(packet: av.Packet[av.AudioStream]) -> int:
+    """A very short Vorbis file ends on a negative one, wrapped to 32 bits: the frames to drop."""
+    return ((packet.duration or 0) + 2**31) % 2**32 - 2**31
+
+
+def _as_floats(frame: av.AudioFrame) -> NDArray[np.float32]:
+    values = frame.to_ndarray()
+    if not frame.format.is_planar:
+        values = values.reshape(frame.samples, -1).T
+    if values.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return values.astype(np.float32, copy=False)
+    floats = values.astype(np.float32)
+    floats *= 2.0 ** (1 - 8 * values.itemsize)
+    return floats - 1 if values.dtype.kind == "u" else floats
 
 
 def _undecodable(path: Path) -> InputError:

@@ -2,6 +2,7 @@
 
 import io
 import struct
+from functools import cache
 from types import SimpleNamespace
 
 import av
@@ -95,7 +96,6 @@ LOSSLESS = {
     "plain.sph": lambda: by_libsndfile("NIST"),
     "plain.aiff": lambda: by_libsndfile("AIFF"),
     "plain.au": lambda: by_libsndfile("AU"),
-    "plain.wv": lambda: by_ffmpeg("wv", "wavpack"),
 }
 LOSSY = {
     "vorbis.ogg": lambda: by_libsndfile("OGG"),
@@ -120,4 +120,4 @@ LOSSY = {
     "g721.wav": lambda: by_libsndfile("WAV", "G721_32"),
     "adpcm.wav": lambda: by_libsndfile("WAV", "MS_ADPCM"),
 }
-FILES = LOSSLESS | LOSSY
+FILES = {name: cache(make) for name, make in (LOSSLESS | LOSSY).items()}

@@ -61,6 +61,13 @@ def test_a_lossy_file_gives_all_of_its_sound(tmp_path, name):
     assert best > 0.98
 
 
+@pytest.mark.parametrize("container", ["OGG", "MP3", "FLAC", "AIFF"])
+@pytest.mark.parametrize("length", [101, 1601, 6403])
+def test_a_very_short_file_keeps_its_length(tmp_path, container, length):
+    path = saved(tmp_path / f"a.{container}", by_libsndfile(container, None, CLIP[:length]))
+    assert len(decode(path)) == utterance_header(path).samples == length
+
+
 def test_joined_mp3s_are_read_to_the_end(tmp_path):
     halves = [by_libsndfile("MP3", None, CLIP, rate) for rate in (16_000, 44_100)]
     path = saved(tmp_path / "a.mp3", b"".join(id3_tag() + half + ID3V1 for half in halves))

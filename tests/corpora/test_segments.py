@@ -59,14 +59,14 @@ def test_spans_in_any_order_are_slices_of_the_whole(tmp_path_factory, name, span
 @pytest.fixture
 def decoded(monkeypatch):
     """The size of each frame that FFmpeg gives."""
-    sizes, frames = [], Track.frames
+    sizes, pieces = [], Track.pieces
 
     def counted(*arguments):
-        for frame in frames(*arguments):
-            sizes.append(frame.samples)
-            yield frame
+        for piece in pieces(*arguments):
+            sizes.append(piece[2].size)
+            yield piece
 
-    monkeypatch.setattr(Track, "frames", counted)
+    monkeypatch.setattr(Track, "pieces", counted)
     return sizes
 
 
