@@ -16,20 +16,19 @@ def all_faults_named(clips: Sequence[Clip]) -> Iterator[None]:
     """If the work inside meets bad input, try all the clips and report whatever fails."""
     try:
         yield
-    except _FaultsError as known:
-        raise _FaultsError(known.remedies | _faults(clips)) from None
     except InputError as first:
-        raise _FaultsError({first.cause: first.remedy} | _faults(clips)) from None
+        known = first.remedies if isinstance(first, _FaultsError) else {first.cause: first.remedy}
+        remedies = dict(sorted((known | _faults(clips)).items()))
+        heading = [f"The recordings have {len(remedies):,} faults:"] if len(remedies) > 1 else []
+        remedy = "\n".join(dict.fromkeys(remedies.values()))
+        error = _FaultsError("\n  ".join([*heading, *remedies]), remedy)
+        error.remedies = remedies
+        raise error from None
 
 
 class _FaultsError(InputError):
-    def __init__(self, remedies: dict[str, str]) -> None:
-        self.remedies = remedies
-        lines = [f"The recordings have {len(remedies):,} faults:"] if len(remedies) > 1 else []
-        super().__init__(
-            "\n  ".join([*lines, *sorted(remedies)]),
-            "\n".join(dict.fromkeys(remedies[cause] for cause in sorted(remedies))),
-        )
+    # By cause.
+    remedies: dict[str, str]
 
 
 def _faults(clips: Sequence[Clip]) -> dict[str, str]:
