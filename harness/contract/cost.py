@@ -20,6 +20,8 @@ class UtteranceCost(Length):
     frames: int
     upstream_macs: int
     modules: dict[str, int]
+    # For each state, the MACs that the pass had done when it was there. Empty in older runs.
+    state_macs: list[int] = []
     downstream_macs: dict[str, int]
     # The same for full SUPERB's larger heads, for the cost of the evaluation itself.
     full_downstream_macs: dict[str, int]

@@ -34,6 +34,12 @@ def fast_count(model, *inputs):
         return counter.count(*inputs)
 
 
+def weights_of(model, *inputs):
+    with counting(model.eval(), Arithmetic()) as counter:
+        counter.count(*inputs)
+    return counter.origins.weights()
+
+
 def macs(model, *shapes):
     """The exact count on inputs of these shapes, which must be the same by both methods."""
     model = model if isinstance(model, nn.Module) else Calls(model)

@@ -21,7 +21,7 @@ from harness.worker.cost.counter import counting
 from harness.worker.cost.deepspeed_count import flops_profiler
 from harness.worker.cost.module_groups import module_groups
 from harness.worker.cost.parameters import count_parameters
-from tests.cost.support import Calls, fast_count, macs, real_count
+from tests.cost.support import Calls, fast_count, macs, real_count, weights_of
 from tests.support import ROOT
 
 
@@ -39,11 +39,6 @@ def test_torchscript_function_is_counted_in_full():
     assert real_count(Calls(torch.jit.trace(lambda x: x @ x, x)), x).macs == 27
     convolution = torch.jit.trace(lambda x: F.conv1d(x, x[None]), x)
     assert real_count(Calls(convolution), x).macs == 9
-
-
-def test_product_that_only_the_operators_see_fails_the_count():
-    with pytest.raises(HarnessError, match="DeepSpeed gives 0 MACs and the operators give 54"):
-        real_count(Calls(lambda x: torch.linalg.matrix_power(x, 3)), torch.ones(3, 3))
 
 
 def test_compiled_module_counts_as_the_plain_one():
@@ -175,7 +170,7 @@ def test_total_used_and_nonzero_parameters():
         pruned=prune.l1_unstructured(nn.Linear(4, 3), "weight", amount=5),
         spare=nn.Linear(3, 2),
     )
-    counts = count_parameters(model, fast_count(model, torch.ones(4)).used, has_weights=True)
+    counts = count_parameters(model, weights_of(model, torch.ones(4)), has_weights=True)
     assert {name: (c.total, c.used, c.nonzero) for name, c in counts.items()} == {
         "first": (16, 16, 16),
         "pruned": (15, 15, 10),

@@ -5,8 +5,7 @@ import torch
 from torch import nn
 from torch.ao import quantization
 
-from harness.worker.cost.parameters import count_parameters
-from tests.cost.support import Calls, macs, real_count
+from tests.cost.support import Calls, macs, weights_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
 
@@ -14,11 +13,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::U
 def assert_same_cost(quantised, model, shape):
     assert not list(quantised.parameters())
     assert macs(quantised, shape) == macs(model, shape) > 0
-    used = real_count(quantised, torch.randn(shape)).used
-    counts = count_parameters(quantised, used, has_weights=True).values()
+    weights = weights_of(quantised, torch.randn(shape))
     size = sum(each.numel() for each in model.parameters())
-    assert sum(each.total for each in counts) == sum(each.used for each in counts) == size
-    assert size / 2 < sum(each.nonzero for each in counts) <= size
+    assert sum(each.size for each in weights) == size
+    assert all(each.used for each in weights)
+    assert size / 2 < sum(each.nonzero() for each in weights) <= size
+    assert sum(each.bytes for each in weights) < 3 * size
 
 
 @pytest.mark.parametrize("dtype", [torch.qint8, torch.float16])

@@ -49,6 +49,8 @@ def test_plain_model_is_counted_by_shapes_with_its_heads():
         "layers.*": 144,
     }
     assert cost.params == cost.used_params == cost.nonzero_params == 3352
+    assert (cost.weight_bytes, cost.weight_types) == (4 * 3352, {"float32": 3352})
+    assert cost.utterances[0].state_macs == [FRONT, FRONT + LAYER, FRONT + 2 * LAYER]
     assert cost.mix_macs == 3 * 49 * 8
     assert cost.downstream_macs["sid"] == 256 * (8 + 1251)
     assert cost.total_macs["sid"] == FRONT + 2 * LAYER + 256 * (8 + 1251)
@@ -106,10 +108,10 @@ def test_work_in_numpy_is_not_a_silent_zero(loud_and_quiet):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
-def test_torchscript_function_is_counted_and_a_torchscript_module_is_refused():
+def test_torchscript_functions_and_modules_are_counted():
     assert run("CallsTorchScript").upstream_macs == FRONT + 2 * LAYER
-    with pytest.raises(InputError, match="is TorchScript"):
-        run("scripted")
+    cost = run("scripted")
+    assert (cost.upstream_macs, cost.used_params, cost.exact) == (FRONT + 2 * LAYER, 3352, True)
 
 
 def test_clip_that_is_too_short_is_named():

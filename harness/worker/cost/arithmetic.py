@@ -24,7 +24,13 @@ class Arithmetic:
     value_read: str | None = None
     skipping = False
 
-    def run(self, operator: Operator, arguments: Arguments, named: Mapping[str, Any]) -> Any:
+    def run(
+        self,
+        operator: Operator,
+        arguments: Arguments,
+        named: Mapping[str, Any],
+        inputs: list[Tensor],
+    ) -> Any:
         return operator.run(*arguments, **named)
 
     def stand_in(self, tensors: Iterable[Tensor]) -> None:
@@ -58,8 +64,13 @@ class StandInArithmetic(Arithmetic):
         if self._any_stand_in(tensors):
             self._refuse(how)
 
-    def run(self, operator: Operator, arguments: Arguments, named: Mapping[str, Any]) -> Any:
-        inputs = tensors_in((*arguments, *named.values()))
+    def run(
+        self,
+        operator: Operator,
+        arguments: Arguments,
+        named: Mapping[str, Any],
+        inputs: list[Tensor],
+    ) -> Any:
         if operator.name in SHAPE_ONLY or not self._any_stand_in(inputs):
             return operator.run(*arguments, **named)
         if operator.reads_values:
@@ -70,7 +81,7 @@ class StandInArithmetic(Arithmetic):
         outputs = tensors_in([output])
         # A packed sequence's batch sizes follow from its lengths alone.
         self.stand_in(outputs[:1] if operator.name == "aten::_pack_padded_sequence" else outputs)
-        if operator.run._schema.is_mutable and not outputs:
+        if operator.mutable and not outputs:
             self.stand_in(inputs)
         return output
 
@@ -84,7 +95,7 @@ class StandInArithmetic(Arithmetic):
         if self.skipping and operator.in_place and (operator.free or operator.formula):
             return arguments[0]
         plain = all(each.layout is torch.strided and not each.is_quantized for each in inputs)
-        if self.skipping and plain and not operator.run._schema.is_mutable:
+        if self.skipping and plain and not operator.mutable:
             output = self._blanks.make(operator, arguments, named)
             if output is not None:
                 self._unwritten.update(each.untyped_storage() for each in tensors_in([output]))

@@ -14,7 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.autograd.grad_mode import _unsafe_preserve_version_counter
-from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+from harness.worker.cost.weights import is_wrapper
 
 # How many plain objects deep a module's state is followed: far enough for a cache object and its
 # entries, and not into the whole of a trainer that the module happens to point at.
@@ -29,7 +30,7 @@ def borrowed(module: nn.Module) -> Iterator[None]:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
         for each in _reachable(module):
-            if isinstance(each, Tensor) and not is_traceable_wrapper_subclass(each):
+            if isinstance(each, Tensor) and not is_wrapper(each):
                 if not each.is_inference():
                     # Writes go to the copy, so a backward pass that is pending stays valid.
                     stack.enter_context(_unsafe_preserve_version_counter(each))

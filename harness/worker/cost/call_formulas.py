@@ -150,8 +150,6 @@ _FORMULAS: dict[str, Formula] = {
     "einsum": einsum_macs,
     "tensordot": tensordot_macs,
     "inner": lambda a, b: tensordot_macs(a, b, ([-1], [-1])) if a.dim() and b.dim() else 0,
-    # Beyond one dimension, torch multiplies element by element and sums.
-    "linalg_vecdot": lambda x, y, **_: len(x) if x.dim() == y.dim() == 1 else 0,
     "linalg_multi_dot": multi_dot_macs,
     **{f"conv{n}d": _convolution for n in (1, 2, 3)},
     **{f"conv_transpose{n}d": _transposed_convolution for n in (1, 2, 3)},

@@ -1,11 +1,13 @@
 """Counts a pass through a model in two independent ways, and insists that they agree."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from threading import get_ident
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import nn
@@ -14,8 +16,12 @@ from torch.jit._fuser import optimized_execution
 from harness.errors import HarnessError, InputError
 from harness.worker.cost.arithmetic import Arithmetic, ValuesNeededError
 from harness.worker.cost.deepspeed_count import DeepSpeedCount, deepspeed_count
-from harness.worker.cost.modes import CallMode, OperatorMode, Tally
+from harness.worker.cost.ledger import Ledger
+from harness.worker.cost.modes import CallMode, OperatorMode
+from harness.worker.cost.operators import tensors_in
+from harness.worker.cost.origins import Origins
 from harness.worker.cost.recurrent_2022 import Recurrent, operations_2022
+from harness.worker.cost.torchscript import noticing_lists, python_modules
 
 
 @dataclass(frozen=True)
@@ -23,11 +29,11 @@ class Count:
     output: Any
     # Each module's own MACs, without its children's, by its path in the model.
     modules: dict[str, int]
+    # For each tensor of the output, the MACs that had been done when it could be had.
+    reached: list[int]
     attention_extra: int
     recurrent_operations_2022: dict[str, list[int]]
     unknown_operators: set[str]
-    # The hashes of the parameters and packed weights that were read.
-    used: set[int]
 
     @property
     def macs(self) -> int:
@@ -40,33 +46,32 @@ class MacCounter:
         self._arithmetic = arithmetic
         self._deepspeed = deepspeed
         self._paths = {module: path for path, module in model.named_modules()}
-        self._tally = Tally(running=[model])
+        self.origins = Origins(model)
+        self._ledger = Ledger(model, arithmetic, self.origins, deepspeed)
         self._thread = get_ident()
 
     def count(self, *inputs: object) -> Count:
-        tally = self._tally = Tally(running=[self._model])
+        ledger = self._ledger = Ledger(self._model, self._arithmetic, self.origins, self._deepspeed)
+        self.origins.hear(tensors_in(inputs))
         try:
-            with (
-                torch.inference_mode(),
-                CallMode(tally, self._arithmetic, self._deepspeed),
-                OperatorMode(tally, self._arithmetic),
-            ):
+            with torch.inference_mode(), CallMode(ledger), OperatorMode(ledger):
                 output = self._model(*inputs)
         finally:
             by_deepspeed = self._deepspeed.take()
             if how := self._arithmetic.value_read:
-                raise ValuesNeededError(f"{self._name(tally.running[-1])} reads them ({how})")
+                raise ValuesNeededError(f"{self._name(ledger.running[-1])} reads them ({how})")
         self._compare(by_deepspeed)
+        ledger.miss(self.origins.finish_pass(tensors_in([output])))
         return Count(
             output=output,
-            modules={self._paths[module]: macs for module, macs in tally.macs.items() if macs},
-            attention_extra=tally.attention_extra,
+            modules={self._paths[module]: macs for module, macs in ledger.macs.items() if macs},
+            reached=ledger.dates(tensors_in([output])),
+            attention_extra=ledger.attention_extra,
             recurrent_operations_2022={
                 self._paths[layer]: calls
-                for layer, calls in tally.recurrent_operations_2022.items()
+                for layer, calls in ledger.recurrent_operations_2022.items()
             },
-            unknown_operators=tally.unknown_operators,
-            used=tally.used,
+            unknown_operators=set(ledger.missed),
         )
 
     def enter(self, module: nn.Module, _inputs: object) -> None:
@@ -75,17 +80,21 @@ class MacCounter:
                 f"The model runs {self._name(module)} in a thread, where work cannot be counted.",
                 "Have the adapter call it directly.",
             )
-        self._tally.running.append(module)
+        self._ledger.running.append(module)
 
     def leave(self, module: nn.Module, _inputs: object, output: object) -> None:
-        self._tally.running.pop()
+        self._ledger.running.pop()
         if isinstance(module, Recurrent):
-            calls = self._tally.recurrent_operations_2022.setdefault(module, [])
+            calls = self._ledger.recurrent_operations_2022.setdefault(module, [])
             calls.append(operations_2022(module, output))
 
+    def script_makes_lists(self, arguments: list[object]) -> None:
+        with torch._C.DisableTorchFunction():
+            self._ledger.export(tensors_in(arguments), "tolist in TorchScript")
+
     def _compare(self, by_deepspeed: dict[nn.Module, int]) -> None:
-        for module in {**by_deepspeed, **self._tally.macs}:
-            first, second = by_deepspeed.get(module, 0), self._tally.macs[module]
+        for module in {**by_deepspeed, **self._ledger.macs}:
+            first, second = by_deepspeed.get(module, 0), self._ledger.macs[module]
             if first != second:
                 raise HarnessError(
                     f"The two counts of {self._name(module)} differ: DeepSpeed gives {first:,} "
@@ -101,24 +110,17 @@ class MacCounter:
 @contextmanager
 def counting(model: nn.Module, arithmetic: Arithmetic) -> Iterator[MacCounter]:
     """Leaves the model, and torch, as it found them."""
-    _refuse_torchscript(model)
     with ExitStack() as stack:
         counter = MacCounter(model, arithmetic, stack.enter_context(deepspeed_count(model)))
-        for module in model.modules():
+        for module in python_modules(model):
             stack.enter_context(module.register_forward_pre_hook(counter.enter))
             stack.enter_context(module.register_forward_hook(counter.leave))
+        stack.enter_context(noticing_lists(counter.script_makes_lists))
         # An einsum's cost must not depend on whether an optional package is installed.
         stack.enter_context(torch.backends.opt_einsum.flags(enabled=False))
         stack.enter_context(optimized_execution(False))
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
+        else:  # Importing it takes seconds, but a pass may, as flex attention does.
+            stack.enter_context(patch.dict(os.environ, TORCHDYNAMO_DISABLE="1"))
         yield counter
-
-
-def _refuse_torchscript(model: nn.Module) -> None:
-    for path, module in model.named_modules():
-        if isinstance(module, torch.jit.ScriptModule):
-            raise InputError(
-                f"Module '{path}' is TorchScript, which DeepSpeed's profiler cannot see into.",
-                "Have the adapter build the plain module and load the weights into that.",
-            )

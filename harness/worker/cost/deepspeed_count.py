@@ -5,7 +5,7 @@ several methods and all recurrent layers. Here it is told of every call instead.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -14,6 +14,8 @@ from types import ModuleType, SimpleNamespace
 from unittest.mock import patch
 
 from torch import nn
+
+from harness.worker.cost.torchscript import python_modules
 
 # The profiler's imports from the rest of DeepSpeed, which takes seconds to load and looks for a
 # CUDA toolkit. They serve only its timings and its printed report.
@@ -54,12 +56,12 @@ def flops_profiler() -> ModuleType:
 class DeepSpeedCount:
     def __init__(self, model: nn.Module) -> None:
         # torch.compile's wrapper has no attributes of its own, only those of the module inside.
-        self._modules = [module for module in model.modules() if "__macs__" in vars(module)]
+        self._modules = [module for module in python_modules(model) if "__macs__" in vars(module)]
         self._profiler = flops_profiler()
 
-    def add(self, function: str, macs: int) -> None:
-        """Charge a call to the module that is running."""
-        self._profiler.module_mac_count[-1].append((function, macs))
+    def add(self, macs: int) -> None:
+        """Charge them to the module that is running."""
+        self._profiler.module_mac_count[-1].append(("", macs))
 
     def take(self) -> dict[nn.Module, int]:
         """Each module's own MACs since the last time, which are then forgotten."""
@@ -74,7 +76,11 @@ class DeepSpeedCount:
 
 @contextmanager
 def deepspeed_count(model: nn.Module) -> Iterator[DeepSpeedCount]:
-    profiler = flops_profiler().FlopsProfiler(model)
+    def apply(function: Callable[[nn.Module], None]) -> None:
+        for module in reversed(python_modules(model)):
+            function(module)
+
+    profiler = flops_profiler().FlopsProfiler(SimpleNamespace(apply=apply))
     profiler.start_profile()
     try:
         yield DeepSpeedCount(model)

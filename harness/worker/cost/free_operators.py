@@ -37,10 +37,10 @@ _OTHER_ATEN = """
     index _unsafe_index index_put _index_put_impl index_add index_copy index_fill index_reduce
     gather scatter scatter_add scatter_reduce take put masked_scatter masked_select nonzero
     nonzero_static slice_scatter select_scatter diagonal_scatter as_strided_scatter
-    _embedding_bag _embedding_bag_forward_only embedding_renorm segment_reduce
+    embedding_renorm segment_reduce
 
     sort topk kthvalue median nanmedian mode cummax cummin searchsorted bucketize isin bincount
-    histc _unique _unique2 unique_dim unique_consecutive equal allclose dist _is_all_true
+    histc _unique _unique2 unique_dim unique_consecutive equal allclose _is_all_true
     _is_any_true _local_scalar_dense _assert_async _aminmax
 
     glu log_sigmoid_forward rrelu_with_noise native_dropout renorm native_layer_norm
@@ -51,7 +51,7 @@ _OTHER_ATEN = """
     adaptive_max_pool3d max_pool2d_with_indices max_pool3d_with_indices max_unpool2d max_unpool3d
     upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d
     _upsample_nearest_exact2d upsample_linear1d upsample_bilinear2d upsample_trilinear3d
-    upsample_bicubic2d _fft_r2c _fft_c2r _fft_c2c
+    upsample_bicubic2d grid_sampler_2d grid_sampler_3d _fft_r2c _fft_c2r _fft_c2c
 
     uniform normal bernoulli exponential random multinomial
 
@@ -65,7 +65,18 @@ _QUANTISED = """
     add add_relu add_scalar mul mul_relu mul_scalar cat clamp threshold dropout softmax sigmoid
     relu6 elu celu leaky_relu prelu hardswish layer_norm group_norm instance_norm batch_norm2d
     batch_norm2d_relu batch_norm3d batch_norm3d_relu max_pool1d max_pool2d embedding_byte
-    embedding_4bit embedding_bag_byte embedding_bag_4bit
+    embedding_4bit
+"""
+
+_BITSANDBYTES = """
+    quantize_4bit dequantize_4bit quantize_blockwise dequantize_blockwise int8_vectorwise_quant
+    int8_vectorwise_dequant int8_double_quant int8_mm_dequant
+"""
+
+_TORCHAO = """
+    choose_qparams_affine quantize_affine dequantize_affine choose_scale_float8
+    quantize_affine_float8 dequantize_affine_float8 quantize_affine_float8_non_decomposed
+    dequantize_affine_float8_non_decomposed
 """
 
 FREE = frozenset(
@@ -75,5 +86,7 @@ FREE = frozenset(
         *AXIS_PRESERVING,
         *(f"aten::{name}" for name in _OTHER_ATEN.split()),
         *(f"quantized::{name}" for name in _QUANTISED.split()),
+        *(f"bitsandbytes::{name}" for name in _BITSANDBYTES.split()),
+        *(f"torchao::{name}" for name in _TORCHAO.split()),
     ]
 )

@@ -1,7 +1,8 @@
 """Real-time factor and peak memory of the upstream with each head, at batch size 1."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 
 import torch
@@ -11,7 +12,7 @@ from harness.contract.audio import SAMPLE_RATE, Length
 from harness.contract.base import Device
 from harness.contract.cost import Latency
 from harness.tasks.benchmark import PAPER_TASKS
-from harness.worker.cost.parameters import weight_bytes
+from harness.worker.cost.weights import find_weights
 from harness.worker.heads.featurizer import Featurizer, normalise
 from harness.worker.heads.modules import build_head, run_head
 from harness.worker.progress import report_progress
@@ -41,7 +42,7 @@ def measure_latency(
 ) -> dict[str, Latency]:
     upstream.to(device)
     probes = {task: _Probe(task, shape).to(device).eval() for task in PAPER_TASKS}
-    with torch.inference_mode():
+    with torch.inference_mode(), _as_deployed():
         longest = waveform(max(lengths, key=lambda each: each.samples)).to(device)
         # These passes are also the warm-up.
         peaks = {
@@ -65,6 +66,20 @@ def measure_latency(
     }
 
 
+@contextmanager
+def _as_deployed() -> Iterator[None]:
+    """Deterministic mode picks slower kernels, and fills every new tensor."""
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    if deterministic:  # The switch imports torch's compiler.
+        torch.use_deterministic_algorithms(False)
+    try:
+        yield
+    finally:
+        if deterministic:
+            torch.use_deterministic_algorithms(True, warn_only=warn_only)
+
+
 def _now(device: Device) -> float:
     if device == "cuda":
         torch.cuda.synchronize()
@@ -73,7 +88,7 @@ def _now(device: Device) -> float:
 
 def _peak_bytes(upstream: Upstream, probe: _Probe, waveform: Tensor, device: Device) -> int:
     """The weights, and the most that torch's allocator held on top of them."""
-    weights = weight_bytes(upstream) + weight_bytes(probe)
+    weights = sum(each.bytes for each in (*find_weights(upstream), *find_weights(probe)))
     if device == "cuda":
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()

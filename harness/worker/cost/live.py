@@ -20,8 +20,7 @@ from harness.worker.cost.deepspeed_count import flops_profiler
 from harness.worker.cost.stage import count_model, waveforms
 from harness.worker.environment import read_environment
 from harness.worker.memory import resident_peak_bytes
-from harness.worker.upstreams.blame import is_explained
-from harness.worker.upstreams.upstream import Upstream
+from harness.worker.upstreams.upstream import Upstream, is_explained
 
 
 def profile_module(

@@ -1,50 +1,36 @@
 """The two places where work is seen: Python's calls to torch, and the dispatcher's operators."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-from torch import ScriptObject, Tensor, nn
-from torch._ops import OpOverload
+import torch
+from torch import Tensor
+from torch._ops import HigherOrderOperator, OpOverload
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from harness.worker.cost.arithmetic import Arithmetic
 from harness.worker.cost.attention_call import AttentionCall
-from harness.worker.cost.call_formulas import formula_for
-from harness.worker.cost.deepspeed_count import DeepSpeedCount
-from harness.worker.cost.operators import COMPOSITE, describe, tensors_in
+from harness.worker.cost.call_formulas import Formula, formula_for
+from harness.worker.cost.ledger import Ledger
+from harness.worker.cost.operators import COMPOSITE, Operator, describe, tensors_in
+from harness.worker.cost.weights import is_wrapper
 
-# Calls that read a tensor's values without the dispatcher's knowledge.
-_EXPORTS = frozenset(("numpy", "__array__", "__dlpack__", "__reduce_ex__", "data_ptr"))
-_READS = _EXPORTS | {"tolist", "item", "__index__", "__int__", "__float__", "__bool__"}
+# Calls that hand a tensor's values to other code, without the dispatcher's knowledge.
+_EXPORTS = frozenset(
+    """tolist numpy __array__ __dlpack__ __reduce_ex__ data_ptr storage untyped_storage
+    apply_ map_ map2_""".split()  # noqa: SIM905
+)
+_SCALAR_READS = frozenset(("item", "__index__", "__int__", "__float__", "__bool__"))
 _CONSTRUCTORS = frozenset(("tensor", "as_tensor", "asarray", "new_tensor", "new"))
-
-
-@dataclass
-class Tally:
-    """What one pass did, apart from DeepSpeed's count of it."""
-
-    # The modules that have been entered and not yet left.
-    running: list[nn.Module]
-    macs: Counter[nn.Module] = field(default_factory=Counter)
-    attention_extra: int = 0
-    recurrent_operations_2022: dict[nn.Module, list[int]] = field(default_factory=dict)
-    unknown_operators: set[str] = field(default_factory=set)
-    # The hashes of the parameters and packed weights that an operator was given.
-    used: set[int] = field(default_factory=set)
 
 
 class CallMode(TorchFunctionMode):
     """Also keeps torch's attention layers off their fused path, which does the same products."""
 
-    def __init__(self, tally: Tally, arithmetic: Arithmetic, deepspeed: DeepSpeedCount) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         super().__init__()
-        self._tally = tally
-        self._arithmetic = arithmetic
-        self._deepspeed = deepspeed
+        self._ledger = ledger
 
     def __torch_function__(
         self,
@@ -55,32 +41,43 @@ class CallMode(TorchFunctionMode):
     ) -> object:
         named = named or {}
         name = function.__name__
-        if name in _READS:
-            self._read(arguments[0], name)
+        if name in _EXPORTS:
+            self._ledger.export(tensors_in(arguments), f"Tensor.{name}")
+        elif name in _SCALAR_READS:
+            self._ledger.arithmetic.read(arguments[:1], name)
         elif name in _CONSTRUCTORS:
             lists = [each for each in arguments if isinstance(each, list | tuple)]
-            self._arithmetic.read(tensors_in(lists), name)
+            self._ledger.arithmetic.read(tensors_in(lists), name)
         elif name == "tensor_split":
-            self._arithmetic.read(tensors_in((*arguments[1:], *named.values())), name)
-        output = function(*arguments, **named)
-        if name != "__get__" and (formula := formula_for(function)):
-            self._deepspeed.add(name, formula(*arguments, **named))
-            if function is F.multi_head_attention_forward:
-                call = AttentionCall.bind(*arguments, **named)
-                self._tally.attention_extra += call.leaderboard_extra
-        return output
+            self._ledger.arithmetic.read(tensors_in((*arguments[1:], *named.values())), name)
+        elif name != "__get__" and (formula := formula_for(function)):
+            return self._count(function, formula, arguments, named)
+        return function(*arguments, **named)
 
-    def _read(self, tensor: Tensor, name: str) -> None:
-        self._arithmetic.read([tensor], name)
-        if name in _EXPORTS and tensor.is_floating_point() and tensor.numel() > 1:
-            self._tally.unknown_operators.add(f"Tensor.{name} (work outside torch)")
+    def _count(
+        self,
+        function: Callable[..., object],
+        formula: Formula,
+        arguments: Sequence[Any],
+        named: Mapping[str, Any],
+    ) -> object:
+        tensors = tensors_in((*arguments, *named.values()))
+        if not all(map(_is_dense, tensors)) or any(map(is_wrapper, tensors)):
+            return function(*arguments, **named)
+        with self._ledger.call(lambda: formula(*arguments, **named) * _real_macs_each(tensors)):
+            output = function(*arguments, **named)
+        if function is F.multi_head_attention_forward:
+            call = AttentionCall.bind(*arguments, **named)
+            self._ledger.attention_extra += call.leaderboard_extra
+        return output
 
 
 class OperatorMode(TorchDispatchMode):
-    def __init__(self, tally: Tally, arithmetic: Arithmetic) -> None:
+    supports_higher_order_operators = True
+
+    def __init__(self, ledger: Ledger) -> None:
         super().__init__()
-        self._tally = tally
-        self._arithmetic = arithmetic
+        self._ledger = ledger
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -89,32 +86,67 @@ class OperatorMode(TorchDispatchMode):
 
     def __torch_dispatch__(
         self,
-        function: OpOverload,
-        types: object,
+        function: OpOverload | HigherOrderOperator,
+        types: Sequence[type],
         arguments: Sequence[Any] = (),
         named: Mapping[str, Any] | None = None,
     ) -> object:
         named = named or {}
+        if isinstance(function, HigherOrderOperator):
+            return self._run_higher_order(function, arguments, named)
         operator = describe(function)
-        if operator.composite:
+        # torch does a complex convolution as three real ones, which no other product is.
+        if operator.composite and not (operator.formula and arguments[0].is_complex()):
             with self:
                 return function._op_dk(COMPOSITE, *arguments, **named)
-        self._note_use(arguments)
-        if operator.view:
+        # Under TorchScript the other mode is still listening.
+        with torch._C.DisableTorchFunction():
+            self._ledger.origins.note_use(arguments)
+            if types and any(map(is_wrapper, tensors_in(arguments))):
+                return NotImplemented  # The subclass takes over, and its own operators come here.
+            if not operator.view:
+                return self._run(operator, arguments, named)
+            if operator.name == "aten::lift_fresh":
+                self._ledger.origins.accept(arguments)
             return function(*arguments, **named)
-        output = self._arithmetic.run(operator, arguments, named)
-        if operator.formula:
-            first = tensors_in([output])[0]
-            self._tally.macs[self._tally.running[-1]] += operator.formula(arguments, first)
-        elif not operator.free and tensors_in(arguments):
-            self._tally.unknown_operators.add(operator.name)
+
+    def _run(
+        self, operator: Operator, arguments: Sequence[Any], named: Mapping[str, Any]
+    ) -> object:
+        ledger = self._ledger
+        inputs = tensors_in((*arguments, *named.values()))
+        output = ledger.arithmetic.run(operator, arguments, named, inputs)
+        outputs = tensors_in([output]) or (inputs[-1:] if operator.mutable else [])
+        if operator.formula and all(map(_is_dense, inputs)):
+            ledger.charge(operator.formula(arguments, outputs[0]) * _real_macs_each(inputs))
+        elif operator.formula:
+            ledger.miss(f"{operator.name} on a sparse or nested tensor")
+        elif operator.name == "aten::_local_scalar_dense":
+            ledger.export_number(inputs[0], "Tensor.item")
+        elif not operator.free and inputs:
+            ledger.miss(operator.name)
+        ledger.miss(ledger.origins.follow(operator, inputs, outputs))
+        ledger.date(outputs, inputs, product=not operator.free)
         return output
 
-    def _note_use(self, values: Sequence[Any]) -> None:
-        for value in values:
-            # Not isinstance, which is slow for nn.Parameter.
-            kind = type(value)
-            if kind is list:
-                self._note_use(value)
-            elif kind is ScriptObject or (kind is not Tensor and issubclass(kind, Tensor)):
-                self._tally.used.add(hash(value))
+    def _run_higher_order(
+        self, function: HigherOrderOperator, arguments: Sequence[Any], named: Mapping[str, Any]
+    ) -> object:
+        if function.name() == "flex_attention":
+            # Its plain form: both products in full, and whatever the score's function does.
+            with self:
+                plain = function.py_kernels[torch._C.DispatchKey.CompositeExplicitAutograd]
+                return plain(*arguments, **named)
+        self._ledger.arithmetic.read(tensors_in(arguments), function.name())
+        self._ledger.miss(f"higher_order::{function.name()}")
+        output = function(*arguments, **named)
+        self._ledger.origins.hear(tensors_in([output]))
+        return output
+
+
+def _is_dense(tensor: Tensor) -> bool:
+    return tensor.layout is torch.strided and not tensor.is_nested
+
+
+def _real_macs_each(operands: list[Tensor]) -> int:
+    return 4 if any(each.is_complex() for each in operands) else 1

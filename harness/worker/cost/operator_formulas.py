@@ -5,8 +5,10 @@ because their parts differ from one device to the next.
 """
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
+import numpy as np
 from torch import ScriptObject, Tensor
 
 from harness.worker.cost.packed import packed_among, packed_weights
@@ -27,6 +29,16 @@ def _added_product(arguments: Arguments, output: Tensor) -> int:
 
 def _summed_products(arguments: Arguments, output: Tensor) -> int:
     return len(arguments[1]) * _added_product(arguments, output)
+
+
+def _pair_by_pair(arguments: Arguments, output: Tensor) -> int:
+    return prod(np.broadcast_shapes(arguments[0].shape, arguments[1].shape))
+
+
+def _weighted_bags(arguments: Arguments, output: Tensor) -> int:
+    """Without a weight for each index, the rows are only added up."""
+    weighted = len(arguments) > 6 and arguments[6] is not None
+    return int(arguments[1].numel() * output.shape[-1]) if weighted else 0
 
 
 def _sliding(signal: Tensor, weight: Tensor, output: Tensor, transposed: bool) -> int:
@@ -56,6 +68,16 @@ def _attention(arguments: Arguments, output: Tensor) -> int:
     return int(output.shape[:-1].numel() * keys * (key_width + output.shape[-1]))
 
 
+def _fused_attention(arguments: Arguments, output: Tensor) -> int:
+    """Queries, keys and values have one shape here."""
+    *_, frames, width = output.shape
+    return output.numel() * (4 * width + 2 * frames)
+
+
+def _fused_block(arguments: Arguments, output: Tensor) -> int:
+    return _fused_attention(arguments, output) + 2 * output.numel() * len(arguments[14])
+
+
 def _every_matrix_each_step(weights: Arguments, output: Tensor) -> int:
     tensors = [
         tensor
@@ -80,12 +102,26 @@ def _all(namespace: str, names: str, formula: Formula) -> dict[str, Formula]:
 
 FORMULAS: dict[str, Formula] = {
     **_all("aten", "mm bmm mv dot vdot _int_mm", _product),
-    **_all("aten", "addmm baddbmm addmv", _added_product),
+    **_all("aten", "_scaled_mm _weight_int8pack_mm _weight_int4pack_mm_for_cpu", _product),
+    **_all("aten", "addmm baddbmm addmv _addmm_activation", _added_product),
+    # A distance takes one MAC for each pair of numbers that it compares, whatever its norm.
+    **_all("aten", "cdist _cdist_forward _euclidean_dist pdist _pdist_forward", _product),
+    **_all("aten", "linalg_vecdot cosine_similarity pairwise_distance dist", _pair_by_pair),
+    **_all("aten", "_embedding_bag _embedding_bag_forward_only", _weighted_bags),
+    **_all("quantized", "embedding_bag_byte embedding_bag_4bit", _weighted_bags),
+    **_all(
+        "bitsandbytes",
+        "gemm_4bit gemv_4bit int8_linear_matmul int8_scaled_mm int8_mixed_scaled_mm",
+        _product,
+    ),
     "aten::addbmm": _summed_products,
     **_all("aten", "convolution _convolution", _convolution),
     "aten::conv_tbc": _time_major_convolution,
     "aten::bilinear": _bilinear,
     "aten::scaled_dot_product_attention": _attention,
+    "aten::_scaled_dot_product_flash_attention_for_cpu": _attention,
+    "aten::_native_multi_head_attention": _fused_attention,
+    "aten::_transformer_encoder_layer_fwd": _fused_block,
     **_all("aten", "lstm gru rnn_tanh rnn_relu quantized_lstm quantized_gru", _recurrent),
     **_all(
         "quantized",
@@ -101,5 +137,14 @@ FORMULAS: dict[str, Formula] = {
     **{
         f"quantized::quantized_{kind}_cell_dynamic": _quantised_cell
         for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu")
+    },
+}
+
+# On real tensors these are composites.
+COMPLEX_CONVOLUTIONS: dict[str, Formula] = {
+    **_all("aten", "conv1d conv2d conv3d", lambda a, out: _sliding(a[0], a[1], out, False)),
+    **{
+        f"aten::conv_transpose{n}d": lambda a, out: _sliding(a[0], a[1], out, True)
+        for n in (1, 2, 3)
     },
 }

@@ -9,7 +9,7 @@ from torch import Tag, Tensor
 from torch._ops import OpOverload
 
 from harness.worker.cost.free_operators import AXIS_PRESERVING, FREE, NORMS
-from harness.worker.cost.operator_formulas import FORMULAS, Formula
+from harness.worker.cost.operator_formulas import COMPLEX_CONVOLUTIONS, FORMULAS, Formula
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
@@ -27,6 +27,8 @@ class Operator:
     composite: bool
     view: bool
     in_place: bool
+    # It writes to an argument.
+    mutable: bool
     free: bool
     axis_preserving: bool
     # The values of an argument may set the output's shape, or come back as a Python number.
@@ -48,11 +50,12 @@ def describe(operator: OpOverload) -> Operator:
         composite=_is_composite(operator, name),
         view=view,
         in_place=in_place,
+        mutable=operator._schema.is_mutable,
         free=view or tagged_free or Tag.view_copy in tags or name in FREE,
         axis_preserving=tagged_free or name in AXIS_PRESERVING,
         reads_values=bool(tags & {Tag.dynamic_output_shape, Tag.data_dependent_output})
         or name in ("aten::_pack_padded_sequence", "aten::_unique"),
-        formula=FORMULAS.get(name),
+        formula=FORMULAS.get(name) or COMPLEX_CONVOLUTIONS.get(name),
     )
 
 
@@ -74,3 +77,8 @@ def tensors_in(values: Iterable[object]) -> list[Tensor]:
         elif isinstance(value, list | tuple):
             found += tensors_in(value)
     return found
+
+
+def strided(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """Those that have a storage."""
+    return [each for each in tensors if each.layout is torch.strided]

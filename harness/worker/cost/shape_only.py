@@ -17,7 +17,10 @@ _SMALL = 24
 
 _PRODUCTS = frozenset(
     f"aten::{name}"
-    for name in ("mm", "bmm", "mv", "addmm", "baddbmm", "bilinear", "scaled_dot_product_attention")
+    for name in """
+    mm bmm mv addmm baddbmm _int_mm bilinear scaled_dot_product_attention
+    cdist linalg_vecdot cosine_similarity pairwise_distance
+    """.split()  # noqa: SIM905
 )
 
 
@@ -124,4 +127,5 @@ _RULES: dict[str, Callable[[Operator, Arguments], object]] = {
     "aten::repeat": _repeated,
     **{f"aten::{kind}": _recurrent for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu")},
     **{f"quantized::linear_dynamic{kind}": _one_row for kind in ("", "_fp16")},
+    **{f"bitsandbytes::{kind}_4bit": _one_row for kind in ("gemm", "gemv")},
 }

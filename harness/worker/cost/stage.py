@@ -82,16 +82,20 @@ def count_model(
     arithmetic: Arithmetic,
     report: Callable[[str, int, int], None] = report_progress,
 ) -> ProfileResult:
-    shape, passes = count_upstream(upstream, lengths, waveform, arithmetic, report)
+    shape, passes, weights = count_upstream(upstream, lengths, waveform, arithmetic, report)
     downstream = Downstream(shape)
     heads = downstream.count([(each.frames, each.length.samples) for each in passes])
-    used = {key for each in passes for key in each.count.used}
-    parameters = count_parameters(upstream, used, has_weights=upstream.has_weights)
+    parameters = count_parameters(upstream, weights, has_weights=upstream.has_weights)
     nonzero = sum(each.nonzero or 0 for each in parameters.values())
+    types: Counter[str] = Counter()
+    for weight in weights:
+        types[weight.type] += weight.size
     return ProfileResult(
         params=sum(each.total for each in parameters.values()),
         used_params=sum(each.used for each in parameters.values()),
         nonzero_params=nonzero if upstream.has_weights else None,
+        weight_bytes=sum(each.bytes for each in weights),
+        weight_types=dict(types.most_common()),
         module_params=parameters,
         head_params=downstream.head_params(),
         layers=shape.layers,
@@ -119,6 +123,7 @@ def _record(groups: dict[str, str], each: UtteranceCount, heads: DownstreamCost)
         frames=each.frames,
         upstream_macs=count.macs,
         modules=modules,
+        state_macs=count.reached,
         downstream_macs=heads.mini,
         full_downstream_macs=heads.full,
         mix_macs=heads.mix,

@@ -10,6 +10,8 @@ from harness.contract.audio import SAMPLE_RATE, Length
 from harness.errors import HarnessError, InputError
 from harness.worker.cost.arithmetic import Arithmetic, ValuesNeededError
 from harness.worker.cost.counter import Count, counting
+from harness.worker.cost.operators import tensors_in
+from harness.worker.cost.weights import Weight, plain_tensors
 from harness.worker.upstreams.shape import Shape, measure_shape
 from harness.worker.upstreams.upstream import Upstream
 
@@ -27,10 +29,10 @@ def count_upstream(
     waveform: Callable[[Length], Tensor],
     arithmetic: Arithmetic,
     report: Callable[[str, int, int], None],
-) -> tuple[Shape, list[UtteranceCount]]:
+) -> tuple[Shape, list[UtteranceCount], list[Weight]]:
     if not upstream.has_weights:
         stored = upstream.state_dict().values()
-        arithmetic.stand_in(each for each in stored if isinstance(each, Tensor))
+        arithmetic.stand_in(part for each in tensors_in(stored) for part in plain_tensors(each))
     longest = waveform(max(lengths, key=lambda each: each.samples))[0]
     with counting(upstream, arithmetic) as counter:
 
@@ -56,7 +58,7 @@ def count_upstream(
             with _naming(length):
                 counts.append(_without_states(length, run(waveform(length)), shape))
             report("counting", len(counts), len(lengths))
-    return shape, counts
+    return shape, counts, counter.origins.weights()
 
 
 def _without_states(length: Length, count: Count, shape: Shape) -> UtteranceCount:
