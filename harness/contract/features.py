@@ -1,8 +1,8 @@
 """The extraction job, and the folder of features that it fills.
 
 Utterance i of the audio set has its states in `frames_file(i)`, a .npy array of shape
-[layers, frames, width]. POOLED_FILE holds every utterance's time average of the raw states,
-float32 [utterances, layers, width].
+[layers, frames, width]. POOLED_FILE holds every utterance's time average of the states, each
+divided by its scale: float32 [utterances, layers, width].
 """
 
 from typing import Literal
@@ -13,7 +13,8 @@ from harness.contract.model import Loading, ModelSpec
 POOLED_FILE = "pooled.npy"
 
 # "raw": float32, as the model gives them.
-# "normalised": float16, layer-normalised as the probes need (a single state is left as it is).
+# "normalised": float16, layer-normalised as the probes need. A single state is only divided by its
+#   scale, and is float32, unless it is FBANK's.
 # "pooled": no frame files.
 Form = Literal["raw", "normalised", "pooled"]
 BYTES_PER_VALUE: dict[Form, int] = {"raw": 4, "normalised": 2, "pooled": 0}
@@ -46,6 +47,8 @@ class ExtractResult(Record):
     stride: int
     normalize: bool
     loading: Loading = Loading()
+    # Each state's size, so that no probe depends on it. 1 for FBANK, and in the raw form.
+    scales: list[float] = []
     utterances: list[UtteranceFeatures]
     # SHA-256 of the utterances' hex digests, joined in order with nothing between.
     sha256: str

@@ -6,6 +6,17 @@ from pydantic import JsonValue
 
 from harness.contract.base import Input, Record
 
+# How far above its checkpoint's folder a file of an adapter's may lie.
+MOST_FOLDERS_UP = 4
+
+Start = Literal["adapter", "checkpoint", "root"]
+_REMEDIES: dict[Start, str] = {
+    "adapter": "List it under `files` in the manifest, which also puts it into the run folder.",
+    "checkpoint": "List it under `checkpoint_files` in the manifest.",
+    "root": "Make it the `checkpoint`; or link it into the adapter's folder, list it under "
+    "`files`, and open it by its name there.",
+}
+
 
 class Checkpoint(Record):
     """One file, or the files of a Hugging Face folder by their names in it."""
@@ -14,6 +25,10 @@ class Checkpoint(Record):
     folder: dict[str, Input] = {}
     # False for a folder of which only the configuration was fetched.
     has_weights: bool = True
+    # Other files that belong to it, by their paths from the folder in which it lies.
+    beside: dict[str, Input] = {}
+    # Its own name, where an adapter may go by that.
+    name: str | None = None
 
 
 class Adapter(Record):
@@ -27,9 +42,13 @@ class Adapter(Record):
 class Lookup(Record):
     """A path, or a pattern of paths, that is absolute or starts from one of the user's folders."""
 
-    start: Literal["adapter", "checkpoint", "root"]
+    start: Start
     path: str
     pattern: str | None = None
+
+    @property
+    def remedy(self) -> str:
+        return _REMEDIES[self.start]
 
 
 class Loading(Record):

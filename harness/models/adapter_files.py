@@ -1,6 +1,6 @@
 """Collects an adapter's source: its file, and all that it imports from its own folder.
 
-A job sees only these files, so its key covers everything that the adapter can run.
+A job runs a copy of these files, and a run folder holds no others.
 """
 
 import ast
@@ -30,7 +30,7 @@ def adapter_files(adapter: Path, extras: list[Path]) -> dict[str, bytes]:
                 "Pass weights as `checkpoint`, not under `files`.",
             )
         found[name] = file.read_bytes()
-        if file.suffix == ".py":
+        if file.suffix.lower() == ".py":
             pending += _local_imports(file, found[name], root)
     return found
 

@@ -1,85 +1,96 @@
 """Tells which family a checkpoint file belongs to, without torch and without unpickling it."""
 
 import pickletools
+import re
 import zipfile
 from pathlib import Path
 from typing import IO
-from urllib.parse import urljoin
 
 from harness.errors import InputError
+from harness.models.series import HUGGING_FACE_WEIGHTS
 
 # torch's older container has three small pickles ahead of the one that was saved.
 _LEGACY_PICKLES = 4
 _NAME_THE_FOLDER = "Name the folder that holds it and its config.json."
-
-_TORCHAUDIO_FILES = "https://download.pytorch.org/torchaudio/models/"
-_PIPELINE_FILES = {
-    "HUBERT_ASR_LARGE": "hubert_fairseq_large_ll60k_asr_ls960.pth",
-    "HUBERT_ASR_XLARGE": "hubert_fairseq_xlarge_ll60k_asr_ls960.pth",
-    "HUBERT_BASE": "hubert_fairseq_base_ls960.pth",
-    "HUBERT_LARGE": "hubert_fairseq_large_ll60k.pth",
-    "HUBERT_XLARGE": "hubert_fairseq_xlarge_ll60k.pth",
-    "MMS_FA": "https://dl.fbaipublicfiles.com/mms/torchaudio/ctc_alignment_mling_uroman/model.pt",
-    "VOXPOPULI_ASR_BASE_10K_DE": "wav2vec2_voxpopuli_base_10k_asr_de.pt",
-    "VOXPOPULI_ASR_BASE_10K_EN": "wav2vec2_voxpopuli_base_10k_asr_en.pt",
-    "VOXPOPULI_ASR_BASE_10K_ES": "wav2vec2_voxpopuli_base_10k_asr_es.pt",
-    "VOXPOPULI_ASR_BASE_10K_FR": "wav2vec2_voxpopuli_base_10k_asr_fr.pt",
-    "VOXPOPULI_ASR_BASE_10K_IT": "wav2vec2_voxpopuli_base_10k_asr_it.pt",
-    "WAV2VEC2_ASR_BASE_100H": "wav2vec2_fairseq_base_ls960_asr_ls100.pth",
-    "WAV2VEC2_ASR_BASE_10M": "wav2vec2_fairseq_base_ls960_asr_ll10m.pth",
-    "WAV2VEC2_ASR_BASE_960H": "wav2vec2_fairseq_base_ls960_asr_ls960.pth",
-    "WAV2VEC2_ASR_LARGE_100H": "wav2vec2_fairseq_large_ls960_asr_ls100.pth",
-    "WAV2VEC2_ASR_LARGE_10M": "wav2vec2_fairseq_large_ls960_asr_ll10m.pth",
-    "WAV2VEC2_ASR_LARGE_960H": "wav2vec2_fairseq_large_ls960_asr_ls960.pth",
-    "WAV2VEC2_ASR_LARGE_LV60K_100H": "wav2vec2_fairseq_large_lv60k_asr_ls100.pth",
-    "WAV2VEC2_ASR_LARGE_LV60K_10M": "wav2vec2_fairseq_large_lv60k_asr_ll10m.pth",
-    "WAV2VEC2_ASR_LARGE_LV60K_960H": "wav2vec2_fairseq_large_lv60k_asr_ls960.pth",
-    "WAV2VEC2_BASE": "wav2vec2_fairseq_base_ls960.pth",
-    "WAV2VEC2_LARGE": "wav2vec2_fairseq_large_ls960.pth",
-    "WAV2VEC2_LARGE_LV60K": "wav2vec2_fairseq_large_lv60k.pth",
-    "WAV2VEC2_XLSR53": "wav2vec2_fairseq_large_xlsr53.pth",
-    "WAV2VEC2_XLSR_1B": "wav2vec2_xlsr_1b.pth",
-    "WAV2VEC2_XLSR_2B": "wav2vec2_xlsr_2b.pth",
-    "WAV2VEC2_XLSR_300M": "wav2vec2_xlsr_300m.pth",
-    "WAVLM_BASE": "wavlm_base.pth",
-    "WAVLM_BASE_PLUS": "wavlm_base_plus.pth",
-    "WAVLM_LARGE": "wavlm_large.pth",
+_WRITE_AN_ADAPTER = "Write an adapter for it: `harness init NAME` starts one."
+_NAME_THE_ORIGINAL = (
+    "Only PyTorch models can be counted. Name the checkpoint or the Hugging Face model that it "
+    "was made from."
+)
+# By the file's suffix: what it is, and the remedy.
+_OTHER_FORMATS = {
+    ".onnx": ("an ONNX graph", _NAME_THE_ORIGINAL),
+    ".ort": ("an ONNX Runtime graph", _NAME_THE_ORIGINAL),
+    ".gguf": ("a GGUF file", _NAME_THE_ORIGINAL),
+    ".tflite": ("a TensorFlow Lite model", _NAME_THE_ORIGINAL),
+    ".h5": ("an HDF5 file, as Keras writes them", _NAME_THE_ORIGINAL),
+    ".msgpack": ("a Flax checkpoint", _NAME_THE_ORIGINAL),
+    ".nemo": (
+        "a NeMo archive, whose classes only NeMo has",
+        "Name the model's Hugging Face version if it has one, as Parakeet's CTC models do. "
+        "Otherwise restore it in an adapter (`harness init NAME` starts one), with a requirements "
+        "file that lists nemo_toolkit[asr] under `family`.",
+    ),
 }
 
 
+def refuse_other_formats(path: Path) -> None:
+    if known := _OTHER_FORMATS.get(path.suffix.lower()):
+        raise InputError(f"{path} is {known[0]}.", known[1])
+
+
 def family_of(path: Path) -> str:
-    if path.suffix.lower() == ".safetensors":
-        raise InputError(f"{path} holds weights but no architecture.", _NAME_THE_FOLDER)
-    words = _strings_in(path)
-
-    def has_tensor(part: str) -> bool:
-        return any(part in word for word in words)
-
-    if words & {"model_weight", "Distiller", "Transformer"} or has_tensor("gEncoder."):
-        return "s3prl"
-    if has_tensor("encoder.transformer.layers."):
-        return "torchaudio"
-    if has_tensor("feature_projection.") or has_tensor("encoder.embed_positions."):
+    refuse_other_formats(path)
+    if HUGGING_FACE_WEIGHTS.fullmatch(path.name) and path.with_name("config.json").is_file():
         raise InputError(f"{path} is one file of a Hugging Face model.", _NAME_THE_FOLDER)
-    has_convolutions = has_tensor("feature_extractor.conv_layers.")
-    if has_convolutions and words & {"_name", "arch"} and not has_tensor(".grep_a"):
-        return "fairseq"
-    if "model" in words and (has_convolutions or has_tensor("post_extract_proj.")):
-        return "s3prl"  # WavLM or DeCoAR 2.0
-    raise InputError(
-        f"{path} is not a speech model of fairseq, s3prl or torchaudio.",
-        "Write an adapter for it: `harness init NAME` starts one.",
-    )
+    words = set() if path.suffix.lower() == ".safetensors" else _strings_in(path)
 
+    def has(pattern: str) -> bool:
+        return any(re.search(pattern, word) for word in words)
 
-def pipeline_url(name: str) -> str:
-    """Where the weights of one of torchaudio's pipelines are published."""
-    if name not in _PIPELINE_FILES:
+    if has(r"^__torch__[. ]"):
         raise InputError(
-            f"torchaudio has no speech pipeline '{name}'.",
-            f"Choose from: {', '.join(_PIPELINE_FILES)}.",
+            f"{path} is a TorchScript module.",
+            "Load it with torch.jit.load in an adapter: `harness init NAME` starts one.",
         )
-    return urljoin(_TORCHAUDIO_FILES, _PIPELINE_FILES[name])
+    is_lightning = "pytorch-lightning_version" in words
+    is_s3prl = words & {"model_weight", "Distiller", "Transformer"} or has(r"gEncoder\.")
+    if is_s3prl and not is_lightning:
+        return "s3prl"
+    if has(r"encoder\.transformer\.layers\."):
+        return "torchaudio"
+    # fairseq's convolutions are numbered where Hugging Face's are named.
+    has_convolutions = has(r"feature_extractor\.conv_layers\.\d+\.0\.")
+    if words & {"cfg", "args", "model"} and "state_dict" not in words:
+        if has_convolutions and words & {"_name", "arch"} and not has(r"\.grep_a"):
+            return "fairseq"
+        if "model" in words and (has_convolutions or has(r"post_extract_proj\.")):
+            return "s3prl"  # WavLM or DeCoAR 2.0
+    what = (
+        f"{path} is a Lightning checkpoint of" if is_lightning else f"{path} holds the weights of"
+    )
+    if has_convolutions:
+        raise InputError(
+            f"{what} a fairseq or WavLM model, without its settings.",
+            "Name the bundled model that has its architecture and pass the file with --checkpoint, "
+            "or write a manifest with `family`, `architecture` and `checkpoint`.",
+        )
+    is_configured = "model_type" in words or has(r"^transformers\.models\.\w+\.configuration_")
+    if is_configured or path.with_name("config.json").is_file():
+        return "transformers"
+    if not words or has(r"feature_projection\.|encoder\.embed_positions\."):
+        raise InputError(
+            f"{what} a model, but no architecture.",
+            "For a Hugging Face model, put its config.json beside the file, as "
+            "model.config.save_pretrained(FOLDER) does. Any other needs an adapter: "
+            "`harness init NAME` starts one.",
+        )
+    raise InputError(
+        f"{what} a model that is not fairseq's, s3prl's, torchaudio's or Hugging Face's."
+        if is_lightning
+        else f"{path} is not a speech model of fairseq, s3prl or torchaudio.",
+        _WRITE_AN_ADAPTER,
+    )
 
 
 def _strings_in(path: Path) -> set[str]:

@@ -45,6 +45,8 @@ class Manifest(Record):
     adapter: str | None = None
     # What the adapter reads or imports besides the modules in its import statements.
     files: list[str] = []
+    # What it reads near the checkpoint, by paths from the checkpoint's folder. Never published.
+    checkpoint_files: list[str] = []
     options: dict[str, JsonValue] = {}
     task_options: dict[PaperTask, dict[str, JsonValue]] = {}
 
@@ -71,4 +73,8 @@ class Manifest(Record):
             raise ValueError("the adapter would load `checkpoint`. Remove it or `random_weights`")
         if self.files and self.adapter is None:
             raise ValueError("`files` are for an adapter to read. Add `adapter`, or remove them")
+        if self.checkpoint_files and self.adapter is None:
+            raise ValueError("`checkpoint_files` are for an adapter. Add `adapter`, or remove them")
+        if self.checkpoint and "checkpoint" in self.options:
+            raise ValueError("`checkpoint` is given twice. Remove the one under `options`")
         return self

@@ -1,21 +1,22 @@
 """Resolves a manifest into a model whose every input is on the disk and pinned."""
 
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.basics.hashing import folder_digests
-from harness.basics.paths import user_path
-from harness.contract.model import Adapter, Checkpoint, Loading, ModelSpec
+from harness.contract.base import Input
+from harness.contract.model import Checkpoint, Loading, ModelSpec
+from harness.contract.model_folder import CONFIG, EXTRACTOR, PROCESSOR
 from harness.environments.families import UPSTREAM_FAMILIES, Family
 from harness.errors import InputError, UnreachableError, suggest
 from harness.fetch.network import offline, without_secrets
-from harness.models.adapter_files import adapter_files
+from harness.models.adapter_inputs import adapter_inputs
+from harness.models.checkpoint_format import refuse_other_formats
 from harness.models.checkpoints import checkpoint_digests, local_checkpoint, remote_checkpoint
 from harness.models.manifest import Manifest, RemoteCheckpoint
 from harness.models.missed import Origins, require_absent
-from harness.models.targets import Target, missing_file
-from harness.store.entries import SEAL_FILE, Store
+from harness.models.targets import Target
+from harness.store.entries import Store
 from harness.tasks.benchmark import PAPER_TASKS
 
 ADAPTER_FOLDER = "adapter"
@@ -43,8 +44,7 @@ class Model:
         return self.spec.model_copy(update={"options": options})
 
     def adapter_digests(self) -> dict[str, str]:
-        digests = folder_digests(self.spec.adapter.folder.path) if self.spec.adapter else {}
-        return {name: digest for name, digest in digests.items() if name != SEAL_FILE}
+        return folder_digests(self.spec.adapter.folder.path) if self.spec.adapter else {}
 
     def require_nothing_missed(self, loading: Loading) -> None:
         """A result, stored or new, holds only while what its adapter missed is really absent."""
@@ -52,36 +52,31 @@ class Model:
 
     def input_digests(self) -> dict[str, str]:
         adapter = {f"{ADAPTER_FOLDER}/{name}": d for name, d in self.adapter_digests().items()}
-        return {**checkpoint_digests(self.spec.checkpoint), **adapter}
+        checkpoint = self.spec.checkpoint
+        beside = (
+            {f"beside/{n}": f.sha256 for n, f in checkpoint.beside.items()} if checkpoint else {}
+        )
+        return {**checkpoint_digests(checkpoint), **beside, **adapter}
 
 
 def resolve(target: Target, store: Store, *, weights: bool) -> Model:
     """Without `weights`, fetch only what counting needs."""
     manifest = target.manifest
     family = family_of_target(target)
-    adapter, adapter_fields = _adapter(target, store)
     checkpoint, source, unreachable = _checkpoint(target, store, weights)
     spec = ModelSpec(
         family=family.name,
         architecture=manifest.architecture,
         checkpoint=checkpoint,
-        adapter=adapter,
         options=manifest.options,
         normalize=manifest.normalize,
         random_weights=manifest.random_weights,
         depth=manifest.depth,
     )
     named = family.name if family.name in UPSTREAM_FAMILIES else f"../../locks/{family.name}.lock"
-    portable = {"family": named, "checkpoint": source, **adapter_fields}
-    return Model(manifest.model_copy(update=portable), family, spec, unreachable)
-
-
-def _existing_path(target: Target, key: str, written: str) -> Path:
-    expanded = user_path(written.replace("\\", "/"))
-    path = Path(os.path.normpath(target.folder.resolve() / expanded))
-    if not path.exists():
-        raise missing_file(path, target.where(key))
-    return path
+    portable = manifest.model_copy(update={"family": named, "checkpoint": source})
+    model = Model(portable, family, spec, unreachable)
+    return _with_adapter(model, target, store) if manifest.adapter else model
 
 
 def family_of_target(target: Target) -> Family:
@@ -99,21 +94,32 @@ def family_of_target(target: Target) -> Family:
         )
     from harness.environments.pins import own_family
 
-    return own_family(_existing_path(target, "family", written))
+    return own_family(target.existing_path("family", written))
 
 
-def _adapter(target: Target, store: Store) -> tuple[Adapter | None, dict[str, object]]:
-    """The adapter, and the manifest's fields for its copy in a run folder."""
-    if target.manifest.adapter is None:
-        return None, {}
-    written, _, function = target.manifest.adapter.rpartition(":")
-    file = _existing_path(target, "adapter", written)
-    extras = [_existing_path(target, "files", extra) for extra in target.manifest.files]
-    snapshot = store.snapshot(adapter_files(file, extras))
-    return Adapter(folder=snapshot, file=file.name, function=function), {
-        "adapter": f"{ADAPTER_FOLDER}/{file.name}:{function}",
-        "files": [Path(ADAPTER_FOLDER, e.relative_to(file.parent)).as_posix() for e in extras],
+def _with_adapter(model: Model, target: Target, store: Store) -> Model:
+    inputs = adapter_inputs(target, model.spec.checkpoint, store)
+    spec = {"adapter": inputs.adapter, "checkpoint": inputs.checkpoint}
+    portable = {
+        "adapter": f"{ADAPTER_FOLDER}/{inputs.adapter.file}:{inputs.adapter.function}",
+        "files": [Path(ADAPTER_FOLDER, extra).as_posix() for extra in inputs.extras],
+        "checkpoint_files": list(inputs.checkpoint.beside) if inputs.checkpoint else [],
     }
+    return replace(
+        model,
+        manifest=model.manifest.model_copy(update=portable),
+        spec=model.spec.model_copy(update=spec),
+        origins=inputs.origins,
+    )
+
+
+def _configuration_beside(path: Path, family: str) -> dict[str, Input]:
+    """A Hugging Face model's file, whatever its name, goes with the settings in its folder."""
+    files = [path.with_name(name) for name in (CONFIG, PROCESSOR, EXTRACTOR)]
+    if family.lower() != "transformers":
+        return {}
+    found = {each.name: local_checkpoint(each).file for each in files if each.is_file()}
+    return {name: file for name, file in found.items() if file and name != path.name}
 
 
 def _checkpoint(
@@ -126,12 +132,14 @@ def _checkpoint(
         return None, None, None
     weights, whole = weights and not manifest.random_weights, manifest.adapter is not None
     if isinstance(source, str):
-        path = _existing_path(target, "checkpoint", source)
-        return (
-            local_checkpoint(path, every_file=whole, store=store, weights=weights),
-            path.name,
-            None,
-        )
+        path = target.existing_path("checkpoint", source)
+        checkpoint = local_checkpoint(path, every_file=whole, store=store, weights=weights)
+        if checkpoint.file and manifest.adapter is None:
+            refuse_other_formats(path)
+            beside = _configuration_beside(path, manifest.family)
+            has_weights = path.suffix.lower() != ".json"
+            checkpoint = Checkpoint(file=checkpoint.file, has_weights=has_weights, beside=beside)
+        return checkpoint, path.name, None
 
     unreachable = None
     if weights:

@@ -4,9 +4,10 @@ import math
 import re
 from pathlib import Path
 
+from harness.contract.model_folder import CONFIG, PEFT_CONFIG
+
 CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt")
-_CONFIGURATIONS = ("config.json", "adapter_config.json")
-_WEIGHTS = re.compile(r"(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)")
+HUGGING_FACE_WEIGHTS = re.compile(r"(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)")
 _TRAINER_CHECKPOINT = re.compile(r"checkpoint-\d+")
 # Saved beside the weights, to resume from.
 _TRAINING_STATE = re.compile(r"(optimizer|scheduler|scaler|rng_state)(_\d+)?\.pth?")
@@ -36,11 +37,11 @@ def checkpoints_in(folder: Path) -> list[Path] | None:
 
 
 def _has_weights(folder: Path) -> bool:
-    return any(_WEIGHTS.fullmatch(file.name) for file in folder.glob("*"))
+    return any(HUGGING_FACE_WEIGHTS.fullmatch(file.name) for file in folder.glob("*"))
 
 
 def _is_model(folder: Path) -> bool:
-    is_configured = any((folder / name).is_file() for name in _CONFIGURATIONS)
+    is_configured = any((folder / name).is_file() for name in (CONFIG, PEFT_CONFIG))
     # A Trainer writes the configuration first, and may not have got to the weights yet.
     return _has_weights(folder) or (
         is_configured and not _TRAINER_CHECKPOINT.fullmatch(folder.name)

@@ -10,9 +10,12 @@ from harness.basics.bundled import MANIFESTS
 from harness.basics.paths import user_path
 from harness.basics.yaml_file import YamlFile
 from harness.errors import InputError, suggest
+from harness.fetch.hub import HUB_ID
 from harness.fetch.network import without_secrets
+from harness.models.checkpoint_format import family_of
 from harness.models.manifest import Manifest, RemoteCheckpoint
 from harness.models.series import checkpoints_in
+from harness.models.torchaudio_pipelines import pipeline_url
 
 _MANIFEST_SUFFIXES = (".yaml", ".yml")
 _FILE_SUFFIXES = (
@@ -46,6 +49,13 @@ class Target:
 
     def where(self, key: str) -> str:
         return self.file.where(key) if self.file else self.manifest.name
+
+    def existing_path(self, key: str, written: str) -> Path:
+        expanded = user_path(written.replace("\\", "/"))
+        path = Path(os.path.normpath(self.folder.resolve() / expanded))
+        if not path.exists():
+            raise missing_file(path, self.where(key))
+        return path
 
     def with_fields(self, **fields: object) -> "Target":
         return replace(self, manifest=self.manifest.model_copy(update=fields))
@@ -85,7 +95,7 @@ def read_target(typed: str) -> Target:
     if typed.lower().startswith(_PIPELINE_PREFIX):
         return _pipeline_target(typed[len(_PIPELINE_PREFIX) :].upper())
     if path.suffix.lower() not in _FILE_SUFFIXES:
-        hub_id = re.fullmatch(r"(\w[\w-]*/[\w.-]+)(?:@([\w.-]+))?", typed)
+        hub_id = re.fullmatch(rf"({HUB_ID})(?:@([\w.-]+))?", typed)
         if hub_id and not path.parent.is_dir():
             source = RemoteCheckpoint(hub=hub_id[1], revision=hub_id[2])
             return Target(Manifest(name=typed, family="transformers", checkpoint=source), Path())
@@ -138,8 +148,6 @@ def with_distinct_names(targets: list[Target]) -> list[Target]:
 
 
 def _checkpoint_target(path: Path) -> Target:
-    from harness.models.checkpoint_format import family_of
-
     path = Path(os.path.normpath(path.absolute()))
     if path.is_dir():
         name, family = path.name, "transformers"
@@ -151,8 +159,6 @@ def _checkpoint_target(path: Path) -> Target:
 
 
 def _pipeline_target(pipeline: str) -> Target:
-    from harness.models.checkpoint_format import pipeline_url
-
     manifest = Manifest(
         name=pipeline,
         family="torchaudio",

@@ -13,7 +13,8 @@ from harness.models.targets import read_target
 FILES = {
     "model.yaml": "name: a\nfamily: torchaudio\nadapter: adapter.py:build\n"
     "checkpoint: weights.pt\nfiles: [tables]\noptions: {path: 1}\n",
-    "adapter.py": "import torch, helper\n\ndef build():\n    from parts.blocks import one  # 1\n",
+    "adapter.py": "import torch, helper\n\ndef build(checkpoint):\n"
+    "    from parts.blocks import one  # 1\n    torch.load(checkpoint)\n",
     "helper.py": "WIDTH = 1\n",
     "parts/__init__.py": "# 1\n",
     "parts/blocks.py": "from . import deep\none = 1\n",

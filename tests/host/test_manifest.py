@@ -1,5 +1,6 @@
 import codecs
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from harness.basics.yaml_file import MAX_BYTES, read_yaml, yaml_text
 from harness.errors import InputError
 from harness.models.manifest import Manifest
 from harness.models.model import resolve
-from harness.models.targets import read_target, with_distinct_names
+from harness.models.targets import expand_target, read_target, with_distinct_names
 
 CLEAN = """\
 name: student
@@ -72,6 +73,8 @@ def test_a_name_that_looks_like_something_else_stays_as_typed(tmp_path, name):
         (CLEAN + "checkpoint: {revision: main}\n", r":10: `checkpoint`: give either"),
         (CLEAN.replace("384", "!!python/name:os.system x"), r":7: the tag .* is not supported"),
         ("name: a\nfamily: fairseq\n", r"nothing to build"),
+        (CLEAN + "depth: 0\n", r":10: `depth`: .*greater than or equal to 1"),
+        (CLEAN + "depth: true\n", r":10: `depth`: .*integer"),
         (CLEAN + "architecture: {}\n", r"takes `options`"),
         (CLEAN + "checkpoint: a.pt\nrandom_weights: true\n", r"would load `checkpoint`"),
         (CLEAN.replace("family: ", "family:\xa0"), r":2: .*no-break space"),
@@ -159,6 +162,58 @@ def test_checkpoints_with_one_name_are_told_apart_by_their_folders(tmp_path):
         "small/saved/best",
         "large/saved/best",
     ]
+
+
+def test_every_checkpoint_of_two_experiments_carries_its_experiment_s_name(tmp_path):
+    names = ["small/checkpoint-500", "small/checkpoint-1000", "large/checkpoint-2000", "hubert-ft"]
+    for name in names:
+        (tmp_path / name).mkdir(parents=True)
+    targets = [read_target(str(tmp_path / name)) for name in names]
+    assert [t.manifest.name for t in with_distinct_names(targets)] == names
+    alone = with_distinct_names(targets[:2])
+    assert [t.manifest.name for t in alone] == ["checkpoint-500", "checkpoint-1000"]
+
+
+def make_files(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "checkpoint_1_500.pt checkpoint1.pt checkpoint_2_1000.pt checkpoint10.pt last.pt",
+        "loss=0.9-step=50.ckpt loss=0.2-step=100.ckpt last.ckpt",
+        "wav2vec2-900.pth wav2vec2-2k.pth wav2vec2-10000.pth",
+        "checkpoints/epoch=2-step=30.ckpt checkpoints/epoch=10-step=110.ckpt",
+        "",
+    ],
+)
+def test_a_folder_stands_for_its_checkpoint_files_in_training_order(names, tmp_path):
+    make_files(tmp_path, [*names.split(), "train.log", "optimizer.pt", ".checkpoint_3.pt"])
+    assert expand_target(str(tmp_path)) == [str(tmp_path / name) for name in names.split()]
+
+
+def test_a_trainer_s_folder_stands_for_its_checkpoints_and_then_its_final_model(tmp_path):
+    def expanded(folder):
+        return [Path(each).name for each in expand_target(str(folder))]
+
+    out, model = tmp_path / "out", ["config.json", "model.safetensors", "rng_state.pth"]
+    steps = ["checkpoint-500", "checkpoint-1000"]
+    make_files(out, [f"{step}/{file}" for step in steps for file in model])
+    make_files(out, ["checkpoint-1500/config.json", "runs/events", "training_args.bin"])
+    assert expanded(out) == steps
+    assert expanded(out / steps[0]) == steps[:1]
+    make_files(out, model)
+    assert expanded(out) == [*steps, "out"]
+
+
+def test_any_other_target_stands_for_itself(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_files(tmp_path, ["hubert/last.pt", "bare/config.json", "lora/adapter_config.json"])
+    for typed in ("hubert", "hubert/last.pt", "bare", "lora", "someone/model", "absent"):
+        assert expand_target(typed) == [typed]
 
 
 def test_a_mistyped_path_is_never_taken_for_a_hub_id(tmp_path, monkeypatch):

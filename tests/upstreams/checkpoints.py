@@ -83,6 +83,19 @@ def save_torchaudio(model, path, normalize=False):
     return path
 
 
+def save_lightning(tensors, path, **hyperparameters):
+    """As a LightningModule saves them, with the model as `net` and a head of its own."""
+    state = {f"net.{name}": tensor for name, tensor in tensors.items()}
+    contents = {
+        "epoch": 3,
+        "pytorch-lightning_version": "2.5.0",
+        "state_dict": {**state, "classifier.weight": torch.ones(5, 32)},
+        "hyper_parameters": {"lr": 0.1, **hyperparameters},
+    }
+    torch.save(contents, path)
+    return path
+
+
 def torchaudio_settings(config):
     from torchaudio.models.wav2vec2.utils import import_huggingface as importer
 

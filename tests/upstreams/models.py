@@ -64,6 +64,7 @@ def load(spec, *waveforms, weights=True, seed=1337):
         states=torch.cat(states, dim=1),
         normalize=upstream.normalize,
         has_weights=upstream.has_weights,
+        loading=upstream.loading,
         params=sum(parameter.numel() for parameter in upstream.model.parameters()),
     )
 

@@ -24,8 +24,8 @@ def own_fbank(name, waveform):
     return own_states("baseline", folder / f"{name}.yaml", waveform)
 
 
-def write(path, upstream):
-    torch.save(globals()[f"_{upstream}"](), path)
+def write(path, upstream, **changes):
+    torch.save(globals()[f"_{upstream}"](**changes), path)
 
 
 def _hubert():
@@ -72,7 +72,7 @@ def _cpc():
     return {"config": settings, "weights": model.state_dict()}
 
 
-def _mockingjay():
+def _mockingjay(pre_layer_norm=False):
     from s3prl.upstream.mockingjay.model import TransformerConfig, TransformerModel
 
     transformer = {
@@ -86,7 +86,7 @@ def _mockingjay():
         "initializer_range": 0.02,
         "layer_norm_eps": "1e-12",
         "share_layer": False,
-        "pre_layer_norm": False,
+        "pre_layer_norm": pre_layer_norm,
     }
     features = {"feat_type": "mel", "channel": 0, "log": True, "delta": 0, "cmvn": True}
     audio = {"target_level": -25, "n_mels": 40, "input": features}

@@ -15,8 +15,8 @@ from harness.contract.model import ModelSpec
 from harness.errors import HarnessError, InputError
 from harness.worker.extract.stage import extract
 from tests.support import ROOT
-from tests.upstreams.checkpoints import TINY
-from tests.upstreams.models import adapter_spec, assert_close, audio_set, load, noise
+from tests.upstreams.checkpoints import TINY, save_transformers, tiny_model
+from tests.upstreams.models import adapter_spec, assert_close, audio_set, folder_spec, load, noise
 from tests.upstreams.test_adapter import returning
 
 ARCHITECTURE = {"model_type": "wav2vec2", **TINY}
@@ -52,9 +52,11 @@ def test_each_form_holds_what_the_contract_says(form, run, tmp_path):
     for index, (clip, listed) in enumerate(zip(CLIPS.values(), result.utterances, strict=True)):
         plain, file = load(SMALL, clip).states, folder / frames_file(index)
         assert listed.frames == plain.shape[1]
-        assert_close(torch.from_numpy(pooled[index]), plain.mean(dim=1))
+        scales = torch.tensor(result.scales)[:, None]
+        assert_close(torch.from_numpy(pooled[index]) * scales, plain.mean(dim=1))
         if form == "raw":
             assert_close(frames_in(folder, index), plain)
+            assert result.scales == [1, 1, 1]
         elif form == "normalised":
             normalised = torch.nn.functional.layer_norm(plain, [32]).half()
             assert_close(frames_in(folder, index), normalised, 4e-3)
@@ -63,9 +65,53 @@ def test_each_form_holds_what_the_contract_says(form, run, tmp_path):
         assert listed.sha256 == hashlib.sha256(stored).hexdigest()
 
 
-def test_a_single_state_is_not_normalised(run, tmp_path):
-    run("out", adapter_spec(tmp_path / "code", returning("[x]")), form="normalised")
-    assert torch.equal(frames_in(tmp_path / "out", 0), CLIPS["clip0"].unfold(1, 160, 160).half())
+def test_a_single_state_keeps_every_value_however_faint(run, tmp_path):
+    decades = "torch.logspace(-12, 6, 160)"
+    spec = adapter_spec(tmp_path / "code", returning(f"[x * {decades}]"))
+    (scale,) = run("out", spec, form="normalised").scales
+    given = CLIPS["clip0"].unfold(1, 160, 160) * torch.logspace(-12, 6, 160)
+    torch.testing.assert_close(frames_in(tmp_path / "out", 0) * scale, given, rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("scale", ["1e-9", "1e9", "3e-5", "1e-25", "1e25"])
+@pytest.mark.parametrize("states", ["[k * x * x]", "[k * x, k * x.abs()]", "[x, k * x.abs()]"])
+def test_what_the_probes_read_is_the_same_at_any_scale(states, scale, run, tmp_path):
+    for k in ("1", scale):
+        spec = adapter_spec(tmp_path / f"code{k}", returning(states.replace("k", k)))
+        run(k, spec, form="normalised")
+    plain, scaled = tmp_path / "1", tmp_path / scale
+    assert frames_in(plain, 0).float().std() > 0.5
+    assert_close(frames_in(scaled, 0), frames_in(plain, 0), 4e-3)
+    np.testing.assert_allclose(
+        np.load(scaled / POOLED_FILE), np.load(plain / POOLED_FILE), atol=1e-5
+    )
+
+
+def test_a_faint_frame_is_normalised_like_a_loud_one_and_a_flat_one_stays_flat(run, tmp_path):
+    loud = noise(160)
+    clips = {"clip": torch.cat([loud, 1e-7 * loud, 0 * loud, 0 * loud + 0.3], dim=1)}
+    run("out", adapter_spec(tmp_path / "code", returning("[x, x]")), clips, form="normalised")
+    frames = frames_in(tmp_path / "out", 0)[0]
+    assert_close(frames[1], frames[0], 4e-3)
+    assert not frames[2:].any()
+
+
+def test_a_cut_model_stores_the_first_states_of_the_whole_one(run, tmp_path):
+    source = returning("[x, 1e-6 * x.abs(), x.sin()][:STATES]")
+    for count in (2, 3):
+        spec = adapter_spec(tmp_path / f"code{count}", source.replace("STATES", str(count)))
+        run(str(count), spec, form="normalised")
+    assert torch.equal(frames_in(tmp_path / "2", 1), frames_in(tmp_path / "3", 1)[:2])
+    cut, whole = (np.load(tmp_path / name / POOLED_FILE) for name in "23")
+    assert np.array_equal(cut, whole[:, :2])
+
+
+def test_only_extraction_asks_whether_to_normalise(run, tmp_path):
+    folder = save_transformers(tiny_model(), tmp_path / "model", normalize=None)
+    assert "does not say" in load(folder_spec(folder)).loading.remarks[0]
+    with pytest.raises(InputError, match="Set `normalize: true` or `false`"):
+        run("out", folder_spec(folder))
+    assert run("out", folder_spec(folder, normalize=True)).normalize
 
 
 def test_a_clip_s_features_do_not_depend_on_its_neighbours(run):
@@ -104,7 +150,7 @@ def test_a_clip_of_399_samples_is_named(cores, run, monkeypatch):
     ("expression", "message"),
     [
         ("[x, x / (x.shape[1] != 25)]", "State 1 of clip1 holds NaN or infinity"),
-        ("[x * 1e6]", "which float16 cannot hold"),
+        ("[vars(self).setdefault('sum', torch.zeros(1)).add_(1e-9) * x]", "the same audio again"),
         ("[x] * (1 + (x.shape[1] == 25))", "2 states of width 160 for clip1"),
         ("[vars(self).setdefault('sum', torch.zeros(1)).add_(1) * x]", "the same audio again"),
     ],
@@ -123,7 +169,7 @@ def test_the_disk_is_checked_before_any_work(tmp_path):
         extract(ExtractJob(model=spec, audio=audio, form="raw"), tmp_path)
 
 
-def test_a_lane_that_is_killed_is_reported(run, tmp_path, monkeypatch):
+def test_a_process_that_is_killed_is_reported(run, tmp_path, monkeypatch):
     monkeypatch.setenv("HARNESS_CORES", "2")
     dying = f"[x] if os.getpid() == {os.getpid()} else os.kill(os.getpid(), 9)"
     with pytest.raises(HarnessError, match="was killed"):
@@ -171,10 +217,10 @@ def test_a_killed_worker_leaves_no_process_and_resumes_to_the_same_features(run,
         assert any(
             line.startswith(PROGRESS_PREFIX) and '"done":3' in line for line in worker.stdout
         )
-        lanes = psutil.Process(worker.pid).children()
+        processes = psutil.Process(worker.pid).children()
         worker.kill()
-        assert len(lanes) == 2
-        worker.communicate(timeout=10)  # The pipe closes only when the lanes have gone too.
+        assert len(processes) == 2
+        worker.communicate(timeout=10)  # The pipe closes only when the processes have gone too.
 
     kept = list(folder.glob("frames/*"))
     for file in kept:

@@ -26,6 +26,8 @@ def test_a_file_gives_the_states_of_s3prl_s_own_upstream(upstream, layers, s3prl
     expected = s3prl(own_states, upstream, path, noise())
     # Heard twice: nothing may carry over from one utterance to the next.
     loaded = s3prl(load, file_spec("s3prl", path), noise(), noise())
+    with pytest.raises(InputError, match="is 'wavlm', but the checkpoint has"):
+        s3prl(load, file_spec("s3prl", path, architecture={"model": "wavlm"}))
     path.unlink()
     assert len(expected) == layers
     assert_close(loaded.states, torch.cat([expected, expected], dim=1))
@@ -38,6 +40,15 @@ def test_fbank_is_s3prl_s(options, name, s3prl):
     )
     assert loaded.has_weights
     assert torch.equal(loaded.states, s3prl(own_fbank, name, noise()))
+
+
+def test_a_nested_setting_is_compared_with_the_checkpoint_s(s3prl, tmp_path):
+    path = tmp_path / "model.ckpt"
+    s3prl(write, path, "mockingjay")
+    same = {"transformer": {"layer_norm_eps": 1e-12}, "audio": {"input": {"log": True}}}
+    assert s3prl(load, file_spec("s3prl", path, architecture=same)).loading.remarks == []
+    with pytest.raises(InputError, match=r"`architecture\.audio\.n_mels` is 80, but .* has 40"):
+        s3prl(load, file_spec("s3prl", path, architecture={"audio": {"n_mels": 80}}))
 
 
 def test_cpc_is_loaded_strictly(s3prl, tmp_path):

@@ -8,9 +8,10 @@ import torchaudio
 
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
-from harness.models.checkpoint_format import family_of, pipeline_url
+from harness.models.checkpoint_format import family_of
+from harness.models.torchaudio_pipelines import pipeline_url
 from harness.worker.upstreams import from_torchaudio
-from tests.upstreams.checkpoints import PRE_NORM, tiny_model, torchaudio_settings
+from tests.upstreams.checkpoints import PRE_NORM, save_torchaudio, tiny_model, torchaudio_settings
 from tests.upstreams.models import assert_close, file_spec, load, noise, unsettle
 
 HEAD_WIDTH = 8
@@ -74,6 +75,12 @@ def test_bare_tensors_need_an_architecture(path):
     loaded = load(file_spec("torchaudio", path, architecture=architecture, normalize=False))
     with torch.no_grad():
         assert torch.equal(loaded.states[-1:], model(noise())[0])
+
+
+def test_a_pipeline_that_is_not_the_file_s_is_refused(path):
+    spec = file_spec("torchaudio", save_torchaudio(tiny_model(), path))
+    with pytest.raises(InputError, match="is 12, but the checkpoint has 2"):
+        load(spec.model_copy(update={"architecture": {"pipeline": "HUBERT_BASE"}}))
 
 
 @pytest.mark.parametrize("pre_norm", [False, True])

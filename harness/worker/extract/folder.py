@@ -17,7 +17,6 @@ from pydantic import ValidationError
 
 from harness.contract.audio import Utterance
 from harness.contract.features import (
-    BYTES_PER_VALUE,
     POOLED_FILE,
     Form,
     UtteranceFeatures,
@@ -55,10 +54,10 @@ class FeatureFolder:
         stored = b"" if self._form == "pooled" else frames.read_bytes()
         return listed if _digest(stored, row) == listed.sha256 else None
 
-    def require_space(self, utterances: list[Utterance]) -> None:
+    def require_space(self, utterances: list[Utterance], bytes_per_value: int) -> None:
         layers, width, stride = self._shape
         frames = sum(math.ceil(utterance.samples / stride) for utterance in utterances)
-        needed = frames * layers * width * BYTES_PER_VALUE[self._form]
+        needed = 0 if self._form == "pooled" else frames * layers * width * bytes_per_value
         needed += len(utterances) * self._row_bytes
         if needed > (free := shutil.disk_usage(self._path).free):
             raise HarnessError(
@@ -70,7 +69,7 @@ class FeatureFolder:
     def write(
         self, index: int, frames: NDArray[np.floating] | None, pooled: NDArray[np.float32]
     ) -> str:
-        """Store an utterance and give its digest. Lanes may call this at the same time."""
+        """Store an utterance and give its digest. Processes may call this at the same time."""
         encoded, row = BytesIO(), pooled.tobytes()
         if frames is not None:
             np.save(encoded, frames)

@@ -1,8 +1,8 @@
-"""Spreads utterances over lanes: a single-threaded process for each CPU core.
+"""Spreads utterances over single-threaded processes, one for each CPU core.
 
 One thread per utterance is faster than sharing each product between cores, and it makes the
-features independent of the number of cores. Lanes are forked, so they share the weights, and a
-model need not be thread-safe.
+features independent of the number of cores. The processes are forked, so they share the weights,
+and a model need not be thread-safe.
 """
 
 import multiprocessing
@@ -20,31 +20,33 @@ from harness.worker.memory import available_bytes
 
 T = TypeVar("T")
 
-# A wav2vec-style first convolution gives 410 bytes a sample, and a lane holds a few such tensors.
-_LANE_BYTES_PER_SAMPLE = 2000
+# A wav2vec-style first convolution gives 410 bytes a sample; a process holds a few such tensors.
+_BYTES_PER_SAMPLE = 2000
 # While one thread runs the GPU, the others read, hash and write.
 _GPU_THREADS = 4
 
-_lane_work: Callable[[int], object]
+_inherited_work: Callable[[int], object]
 
 
-def count_lanes(longest_samples: int) -> int:
-    affordable = available_bytes() // (_LANE_BYTES_PER_SAMPLE * longest_samples)
+def count_processes(longest_samples: int) -> int:
+    affordable = available_bytes() // (_BYTES_PER_SAMPLE * longest_samples)
     return max(1, min(usable_cores(), affordable))
 
 
-def run_in_lanes(
-    work: Callable[[int], T], indices: Sequence[int], device: Device, lanes: int
+def run_in_processes(
+    work: Callable[[int], T], indices: Sequence[int], device: Device, processes: int
 ) -> Iterator[T]:
     """The result of `work` for each index, in the order in which they finish."""
-    lanes = min(lanes, len(indices))
+    processes = min(processes, len(indices))
     if device == "cuda":
         yield from _drain(ThreadPoolExecutor(_GPU_THREADS), work, indices)
-    elif lanes <= 1:
+    elif processes <= 1:
         yield from map(work, indices)
     else:
-        pool = ProcessPoolExecutor(lanes, multiprocessing.get_context("fork"), _enter_lane, (work,))
-        yield from cast("Iterator[T]", _drain(pool, _work_in_lane, indices))
+        pool = ProcessPoolExecutor(
+            processes, multiprocessing.get_context("fork"), _start_process, (work,)
+        )
+        yield from cast("Iterator[T]", _drain(pool, _work_in_process, indices))
 
 
 def _drain(pool: Executor, work: Callable[[int], T], indices: Sequence[int]) -> Iterator[T]:
@@ -60,15 +62,15 @@ def _drain(pool: Executor, work: Callable[[int], T], indices: Sequence[int]) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def _enter_lane(work: Callable[[int], object]) -> None:
+def _start_process(work: Callable[[int], object]) -> None:
     """`work` arrives through the fork; sending it with each index would pickle the model."""
-    global _lane_work
-    _lane_work = work
+    global _inherited_work
+    _inherited_work = work
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
-def _work_in_lane(index: int) -> object:
-    return _lane_work(index)
+def _work_in_process(index: int) -> object:
+    return _inherited_work(index)
 
 
 def _end_with_parent() -> None:

@@ -11,7 +11,7 @@ from harness.errors import InputError
 from harness.worker.audio import AudioSet
 from harness.worker.extract.folder import FeatureFolder
 from harness.worker.extract.kernels import fast_kernels
-from harness.worker.extract.processes import count_lanes, run_in_lanes
+from harness.worker.extract.processes import count_processes, run_in_processes
 from harness.worker.extract.states import Extractor
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.load import load_upstream
@@ -46,6 +46,7 @@ def extract(job: ExtractJob, folder: Path) -> ExtractResult:
         **extractor.shape._asdict(),
         normalize=upstream.normalize,
         loading=upstream.loading,
+        scales=extractor.scales.tolist(),
         utterances=utterances,
         sha256=hashlib.sha256("".join(each.sha256 for each in utterances).encode()).hexdigest(),
     )
@@ -70,12 +71,12 @@ def _extract_all(extractor: Extractor, job: ExtractJob, path: Path) -> list[Utte
         return index, UtteranceFeatures(id=utterance.id, frames=states.shape[1], sha256=digest)
 
     pending = [index for index in range(len(utterances)) if index not in done]
-    folder.require_space([utterances[index] for index in pending])
-    # The shortest and the longest fail at once if any will, and the lanes finish together.
+    folder.require_space([utterances[index] for index in pending], extractor.stored_type.itemsize)
+    # The shortest and the longest fail at once if any will, and the processes finish together.
     pending.sort(key=lambda index: -utterances[index].samples)
     order = pending[-1:] + pending[:-1]
-    lanes = count_lanes(max((each.samples for each in utterances), default=0) or 1)
-    for index, features in run_in_lanes(work, order, job.device, lanes):
+    processes = count_processes(max((each.samples for each in utterances), default=0) or 1)
+    for index, features in run_in_processes(work, order, job.device, processes):
         folder.record(features)
         done[index] = features
         report_progress(_LABEL, len(done), len(utterances))

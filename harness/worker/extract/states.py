@@ -11,28 +11,36 @@ from harness.contract.audio import SAMPLE_RATE, Utterance
 from harness.contract.features import ExtractJob
 from harness.errors import HarnessError, InputError
 from harness.worker.upstreams.shape import measure_shape
-from harness.worker.upstreams.upstream import Upstream
+from harness.worker.upstreams.upstream import Upstream, noise
+
+# Above the variance that float32's rounding gives a constant frame, by a wide margin.
+_RELATIVE_EPSILON = 1e-10
 
 
 class Extractor:
     def __init__(self, upstream: Upstream, job: ExtractJob) -> None:
         self._upstream, self._job = upstream.to(job.device), job
         self._model_lock = Lock()
-        self.shape = measure_shape(lambda samples: [s.shape for s in self._run(_noise(samples))])
+        self.shape = measure_shape(lambda samples: [s.shape for s in self._run(noise(samples))])
+        self.scales = self._measure_scales()
+        # A single state is not layer-normed, and may span more decades than float16 does.
+        is_bounded = self.shape.layers > 1 or job.model.is_fbank
+        self.stored_type = torch.half if job.form == "normalised" and is_bounded else torch.float
 
     def require_no_memory(self) -> None:
         """State kept between calls would make features depend on the order of the utterances."""
-        first, second = (torch.cat(self._run(_noise(SAMPLE_RATE))) for _ in range(2))
-        if not torch.allclose(first, second, atol=1e-5, equal_nan=True):
+        first, second = (torch.cat(self._run(noise())) for _ in range(2))
+        rounding = 1e-5 * first.nan_to_num(0, 0, 0).abs().amax(dim=(1, 2), keepdim=True)
+        if ((first - second).abs() > rounding).any():
             raise InputError(
                 "The model gives different states when it hears the same audio again.",
                 "Have its forward keep nothing from one call to the next.",
             )
 
     def states(self, utterance: Utterance, waveform: Tensor) -> Tensor:
-        """float32 [layers, frames, width], on the job's device."""
+        """[layers, frames, width] in float32 or better, on the job's device."""
         try:
-            states = torch.cat(self._run(waveform)).float()
+            states = torch.cat(self._run(waveform))
         except (RuntimeError, ValueError, AssertionError, IndexError, InputError) as error:
             # Measuring the shape showed that the model takes a second of audio.
             if utterance.samples < SAMPLE_RATE:
@@ -47,38 +55,46 @@ class Extractor:
                 f"{self.shape.layers} of width {self.shape.width} for other audio.",
                 "It must return the same layers for every utterance.",
             )
-        return states
+        return states.to(torch.promote_types(states.dtype, torch.float32))
 
     def stored_form(self, utterance: Utterance, states: Tensor) -> tuple[Tensor | None, Tensor]:
         """The frames to store, if any, and the time average, both on the CPU."""
-        pooled = states.mean(dim=1).cpu()
+        scales = self.scales.to(states)[:, None]
+        pooled = (states.mean(dim=1) / scales).float().cpu()
         if not pooled.isfinite().all():  # One NaN or infinity spoils its column's mean.
             # Normalising over time divides by zero when there is a single frame.
             raise _too_short(utterance) if states.shape[1] == 1 else _not_finite(utterance, pooled)
         if self._job.form == "pooled":
             return None, pooled
         if self._job.form == "raw":
-            return states.cpu(), pooled
-        if len(states) > 1:
-            states = F.layer_norm(states, states.shape[-1:])
-        if not (peak := float(states.abs().max())) <= torch.finfo(torch.float16).max:
-            raise InputError(
-                f"The features of {utterance.id} reach {peak:.3g}, which float16 cannot hold.",
-                "Scale them down, or take their logarithm, in the adapter.",
-            )
-        return states.half().cpu(), pooled
+            return states.float().cpu(), pooled
+        frames = _layer_norm(states) if len(states) > 1 else states / scales
+        return frames.to(self.stored_type).cpu(), pooled
+
+    def _measure_scales(self) -> Tensor:
+        """The size of each state for a fixed sound, so that no utterance affects another."""
+        if self._job.form == "raw" or self._job.model.is_fbank:
+            return torch.ones(self.shape.layers)
+        states = torch.cat(self._run(noise())).cpu().double()
+        if len(states) > 1:  # Layer norm will take each frame's mean away.
+            states = states - states.mean(dim=2, keepdim=True)
+        sizes = states.square().mean(dim=(1, 2)).sqrt()
+        return sizes.where(sizes.isfinite() & (sizes > 0), 1)
 
     def _run(self, waveform: Tensor) -> list[Tensor]:
         # TorchScript would switch to fused kernels, which round differently, after a few calls.
         with self._model_lock, torch.inference_mode(), optimized_execution(False):
-            # A model that draws numbers, to dither for instance, gets the same ones in any lane.
+            # A model that draws numbers, to dither for instance, gets the same ones in any process.
             torch.manual_seed(self._job.seed)
             states: list[Tensor] = self._upstream(waveform.to(self._job.device))
         return states
 
 
-def _noise(samples: int) -> Tensor:
-    return 0.1 * torch.randn(1, samples, generator=torch.Generator().manual_seed(0))
+def _layer_norm(states: Tensor) -> Tensor:
+    """With an epsilon that follows each frame's own size. torch's would flatten a faint state."""
+    peaks = torch.maximum(states.amax(-1, keepdim=True), -states.amin(-1, keepdim=True))
+    levelled = states / peaks.clamp(min=torch.finfo(states.dtype).tiny)
+    return F.layer_norm(levelled, states.shape[-1:], eps=_RELATIVE_EPSILON)
 
 
 def _too_short(utterance: Utterance) -> InputError:

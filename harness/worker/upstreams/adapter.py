@@ -6,43 +6,77 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import torch
 from torch import Tensor, nn
 
-from harness.contract.model import Adapter, Checkpoint, ModelSpec
+from harness.contract.model import Adapter, Loading, ModelSpec
 from harness.errors import InputError, suggest
+from harness.worker.upstreams.draws import Draws
 from harness.worker.upstreams.importing import hashable_dataclasses, supply_removed_torchaudio_names
-from harness.worker.upstreams.upstream import Upstream, is_explained
+from harness.worker.upstreams.upstream import Upstream, is_explained, keep_first, noise
+from harness.worker.upstreams.workspace import Workspace, workspace_for
 
 _MODULE_NAME = "harness_adapter"
 _REMEDIES: dict[type[Exception], str] = {
     pickle.UnpicklingError: "torch.load reads only tensors and plain data, so that a checkpoint "
     "cannot run code. Save a state_dict() and load that.",
-    ModuleNotFoundError: "Choose a family that has the module, or name a requirements file of "
-    "your own under `family`.",
-    FileNotFoundError: "List each file that the adapter reads under `files` in the manifest.",
+    ModuleNotFoundError: "If the module is yours, list it under `files`. Otherwise choose a "
+    "family that has it, or name a requirements file of your own under `family`.",
 }
 
 
 def load_adapter(spec: ModelSpec, adapter: Adapter) -> Upstream:
+    workspace, draws = workspace_for(adapter, spec.checkpoint), Draws()
+    with nullcontext() if spec.random_weights else draws.following():
+        model = _build(spec, adapter, workspace)
+
+    def read_states(module: nn.Module, waveform: Tensor) -> object:
+        with _running(adapter, workspace):
+            states = module(waveform)
+        # A forward may look for files too.
+        missed = workspace.watch.still_missed()
+        upstream.loading = upstream.loading.model_copy(update={"missed": missed})
+        return states
+
+    upstream = Upstream(
+        model,
+        read_states,
+        normalize=bool(spec.normalize),
+        has_weights=spec.checkpoint is None or spec.checkpoint.has_weights,
+    )
+    is_prefix = spec.depth is not None and _cut(upstream, spec.depth)
+    why_untrained = None
+    if not spec.random_weights:
+        why_untrained = draws.why_untrained(model, lambda: upstream(noise()), workspace.watch)
+    remarks = [why_untrained] if why_untrained else []
+    is_unread = workspace.watch.read.isdisjoint(map(str, workspace.checkpoint_files))
+    if workspace.checkpoint and is_unread:
+        remarks.append("The adapter was given a checkpoint, and was not seen to open it.")
+    upstream.loading = Loading(
+        untrained=spec.random_weights or bool(why_untrained),
+        remarks=remarks,
+        is_prefix=is_prefix,
+        missed=workspace.watch.still_missed(),
+    )
+    return upstream
+
+
+def _build(spec: ModelSpec, adapter: Adapter, workspace: Workspace) -> nn.Module:
     # With this set, a plain torch.load would run whatever a checkpoint names.
     os.environ.pop("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", None)
     if spec.family == "s3prl":
         supply_removed_torchaudio_names()
-    sys.path.insert(0, str(adapter.folder.path))
-    with (
-        hashable_dataclasses(),
-        chdir(adapter.folder.path),
-        _checkpoint_argument(spec.checkpoint) as checkpoint,
-        _blaming(adapter),
-    ):
-        build = _find_function(adapter)
-        arguments = {**spec.options, **checkpoint}
+    sys.path.insert(0, str(workspace.folder))
+    arguments: dict[str, object] = dict(spec.options)
+    if workspace.checkpoint:
+        arguments["checkpoint"] = workspace.checkpoint
+    with hashable_dataclasses(), _running(adapter, workspace):
+        build = _find_function(adapter, workspace.folder)
         _require_fit(adapter, build, arguments)
         model = build(**arguments)
     if not isinstance(model, nn.Module):
@@ -50,21 +84,32 @@ def load_adapter(spec: ModelSpec, adapter: Adapter) -> Upstream:
             f"{adapter.file}:{adapter.function} returned a {type(model).__name__}.",
             "It must return a torch.nn.Module.",
         )
-
-    def read_states(module: nn.Module, waveform: Tensor) -> object:
-        with _blaming(adapter):
-            return module(waveform)
-
-    return Upstream(
-        model,
-        read_states,
-        normalize=bool(spec.normalize),
-        has_weights=spec.checkpoint is None or spec.checkpoint.has_weights,
-    )
+    return model
 
 
-def _find_function(adapter: Adapter) -> Callable[..., object]:
-    loader = SourceFileLoader(_MODULE_NAME, str(adapter.folder.path / adapter.file))
+@torch.no_grad()
+def _cut(upstream: Upstream, depth: int) -> bool:
+    """Whether the states are a prefix of the whole model's, which only a trial can tell."""
+    blocks = getattr(upstream.model, "blocks", None)
+    if not isinstance(blocks, nn.ModuleList):
+        raise InputError(
+            "The adapter's model does not show its blocks, so it cannot be cut to a depth.",
+            "Keep them in an nn.ModuleList named `blocks`, as `harness init` does.",
+        )
+    whole, is_shorter = upstream(noise()), depth < len(blocks)
+    keep_first(blocks, depth)
+    cut = upstream(noise())
+    agrees = all(map(torch.equal, cut, whole))
+    if is_shorter and agrees and len(cut) == len(whole):
+        raise InputError(
+            f"Cutting the model's `blocks` to {depth} changed none of its states.",
+            "Have its forward run that very list, not a copy of it.",
+        )
+    return agrees and len(cut) == depth + 1
+
+
+def _find_function(adapter: Adapter, folder: Path) -> Callable[..., object]:
+    loader = SourceFileLoader(_MODULE_NAME, str(folder / adapter.file))
     module_spec = spec_from_loader(_MODULE_NAME, loader)
     assert module_spec is not None
     module = sys.modules[_MODULE_NAME] = module_from_spec(module_spec)
@@ -93,36 +138,31 @@ def _require_fit(
 
 
 @contextmanager
-def _checkpoint_argument(checkpoint: Checkpoint | None) -> Iterator[dict[str, object]]:
-    if checkpoint and checkpoint.file:
-        yield {"checkpoint": checkpoint.file.path}
-    elif checkpoint and checkpoint.folder:
-        with TemporaryDirectory() as folder:
-            for name, file in checkpoint.folder.items():
-                link = Path(folder, name)
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(file.path)
-            yield {"checkpoint": Path(folder)}
-    else:
-        yield {}
-
-
-@contextmanager
-def _blaming(adapter: Adapter) -> Iterator[None]:
-    """Report a failure in the user's code by its file and line."""
+def _running(adapter: Adapter, workspace: Workspace) -> Iterator[None]:
+    """Run the user's code in its workspace, and report a failure by its file and line."""
     try:
-        yield
+        with chdir(workspace.folder), workspace.watch.watching():
+            yield
     except Exception as error:
         if is_explained(error):
             raise
-        place = adapter.file
-        for frame in traceback.extract_tb(error.__traceback__):
-            if Path(frame.filename).is_relative_to(adapter.folder.path):
-                place = f"{Path(frame.filename).relative_to(adapter.folder.path)}:{frame.lineno}"
-        # torch's own text goes on to advise turning its safety off.
-        detail = str(error).partition("\n")[0].partition(". ")[0]
-        raise InputError(
-            f"The adapter failed at {place} ({type(error).__name__}: "
-            f"{detail if isinstance(error, pickle.UnpicklingError) else error}).",
-            _REMEDIES.get(type(error), "Correct it; the job's log has the whole trace."),
-        ) from error
+        raise _failure(error, adapter, workspace) from error
+
+
+def _failure(error: Exception, adapter: Adapter, workspace: Workspace) -> InputError:
+    place = adapter.file
+    for frame in traceback.extract_tb(error.__traceback__):
+        if Path(frame.filename).is_relative_to(workspace.folder):
+            place = f"{Path(frame.filename).relative_to(workspace.folder)}:{frame.lineno}"
+    detail = str(error)
+    if isinstance(error, pickle.UnpicklingError):  # torch goes on to advise turning its safety off.
+        detail = detail.partition("\n")[0].partition(". ")[0]
+    for folder in (workspace.folder, workspace.checkpoint_folder):
+        detail = detail.replace(f"{folder}/", "").replace(str(folder), ".")
+    remedy = _REMEDIES.get(type(error), "Correct it; the job's log has the whole trace.")
+    missed = [each for each in workspace.watch.missed if each.pattern is None]
+    named = [each for each in missed if Path(each.path).name in detail]
+    if type(error) not in _REMEDIES and (named or (missed and isinstance(error, OSError))):
+        lookup = (named or missed)[-1]
+        remedy = f"It looked for {lookup.path}, which is not among its inputs. {lookup.remedy}"
+    return InputError(f"The adapter failed at {place} ({type(error).__name__}: {detail}).", remedy)

@@ -1,8 +1,9 @@
 """What happens where a manifest and its checkpoint both have something to say."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from textwrap import shorten
 
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
@@ -17,13 +18,13 @@ _BESIDE_THE_STATES = re.compile(
 _NOT_RECORDED = object()
 
 
-def compare_architecture(spec: ModelSpec, recorded: Settings | None) -> list[str]:
+def compare_architecture(architecture: Settings | None, recorded: Settings | None) -> list[str]:
     """Refuse an `architecture` that would give other states. Remark on any other difference."""
-    if recorded is None or spec.architecture is None:
+    if recorded is None or architecture is None:
         return []
-    require_known(spec.architecture, recorded)
+    require_known(architecture, recorded)
     conflicts, remarks = [], []
-    for key, stated, found in _differences(spec.architecture, recorded):
+    for key, stated, found in _differences(architecture, recorded):
         says = f"`architecture.{key}` is {stated!r}, but the checkpoint"
         if found is _NOT_RECORDED:
             remarks.append(f"{says} does not record it, so the library's default was used.")
@@ -41,6 +42,20 @@ def compare_architecture(spec: ModelSpec, recorded: Settings | None) -> list[str
             "checkpoint itself as the target. To keep only its first N blocks, set `depth: N`.",
         )
     return remarks
+
+
+def passed_over(settings: Settings, known: Collection[str]) -> list[str]:
+    """The remark on what a fork or a later release recorded, and the pinned classes do not have."""
+    unknown = [
+        f"{key}={value!r}"
+        for key, value in settings.items()
+        if key not in known
+        and isinstance(value, int | float | str | list | tuple)
+        and value
+        and not _BESIDE_THE_STATES.fullmatch(key)
+    ]
+    remark = "The pinned library lacks these settings of the checkpoint, so they had no effect: "
+    return [f"{remark}{shorten(', '.join(unknown), 400, placeholder=' ...')}."] if unknown else []
 
 
 def settle_normalisation(spec: ModelSpec, stated: bool | None) -> tuple[bool | None, list[str]]:

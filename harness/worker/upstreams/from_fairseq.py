@@ -19,7 +19,8 @@ _SOURCES = {
     "hubert": ("fairseq.models.hubert.hubert", "Hubert"),
     "data2vec": ("fairseq.examples.data2vec.models.data2vec_audio", "Data2VecAudio"),
 }
-_WRAPPER = "w2v_encoder."
+# In a fine-tuned model.
+_ENCODER, _OUTPUT_LAYER = "w2v_encoder.w2v_model.", "w2v_encoder.proj."
 
 
 def read_blueprint(spec: ModelSpec) -> Blueprint:
@@ -27,27 +28,33 @@ def read_blueprint(spec: ModelSpec) -> Blueprint:
     if contents is None:
         kind, settings = split_architecture(spec, "model", wav2vec_family.KINDS)
         return wav2vec_family.from_architecture(_classes(kind), settings)
-    settings, task = _model_and_task(contents.get("cfg") or contents.get("args") or {})
+    config = contents.get("cfg") or contents.get("args") or {}
+    settings, task = _model_and_task(config)
+    sections = [task, settings, config]
     if "model" not in contents or not _name(settings):
         raise InputError(
             "The checkpoint is not one of fairseq's: it lacks `model`, or both `cfg` and `args`.",
             "Give the file itself as the target, and its family is detected.",
         )
     tensors = tensors_under("", contents["model"])
-    wrapped = tensors_under(_WRAPPER, tensors)
-    if wrapped:
+    fine_tuned = any(_ENCODER in name for name in tensors)
+    if fine_tuned:
         settings, task = _pre_training_settings(settings)
-        tensors = {name.removeprefix("w2v_model."): each for name, each in wrapped.items()}
+        sections = [task, settings, *sections]
+        tensors = {
+            name.replace(_ENCODER, "").replace(_OUTPUT_LAYER, "proj."): each
+            for name, each in tensors.items()
+        }
     classes = _classes(wav2vec_family.kind_of(_name(settings)))
     return wav2vec_family.from_checkpoint(
-        classes, settings, task, tensors, fine_tuned=bool(wrapped)
+        classes, settings, sections, tensors, fine_tuned=fine_tuned
     )
 
 
 def _model_and_task(config: Settings) -> tuple[Settings, Settings]:
     """`cfg` has a section for each; the older `args` holds everything side by side."""
     if isinstance(config.get("model"), dict):
-        return config["model"], config["task"]
+        return config["model"], config.get("task") or {}
     return config, config
 
 

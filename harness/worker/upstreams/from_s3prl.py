@@ -1,5 +1,6 @@
 """s3prl's models. Its own loaders are bypassed: they unpickle freely, and two are not strict."""
 
+from dataclasses import replace
 from importlib import import_module
 
 from harness.contract.model import ModelSpec
@@ -13,7 +14,7 @@ from harness.worker.upstreams.blueprint import (
     require_known,
     split_architecture,
 )
-from harness.worker.upstreams.tensors import Tensors, tensors_under
+from harness.worker.upstreams.tensors import tensors_under
 
 _CONVERTED = {"wav2vec2": "Wav2Vec2", "hubert": "Hubert", "data2vec": "Data2VecAudio"}
 _OWN = {
@@ -35,24 +36,25 @@ def read_blueprint(spec: ModelSpec) -> Blueprint:
         return s3prl_spectral.fbank(spec.options.get("cmvn", True))
     if kind in _CONVERTED:
         return wav2vec_family.from_architecture(_classes(kind), settings)
-    return _OWN[kind](settings, None)
+    return replace(_OWN[kind](settings, None), settings=None)
 
 
 def _from_checkpoint(contents: Settings) -> Blueprint:
     match contents:
         case {"model_cfg": settings, "task_cfg": task, "model_weight": stored}:
             classes = _classes(wav2vec_family.kind_of(settings.get("_name")))
-            return wav2vec_family.from_checkpoint(classes, settings, task, _parts(stored, ""))
+            tensors = tensors_under("", stored)
+            return wav2vec_family.from_checkpoint(classes, settings, [task, settings], tensors)
         case {"Distiller": stored, "Config": {"distiller": settings}}:
-            return s3prl_waveform.distiller(settings, _parts(stored, ""))
+            return _own("distiller", settings, stored)
         case {"Transformer": stored}:
-            return s3prl_spectral.tera(_tera_settings(contents), _parts(stored, ""))
+            return _own("tera", _tera_settings(contents), stored)
         case {"config": settings, "weights": stored}:
-            return s3prl_waveform.cpc(settings, _parts(stored, "gEncoder.", "gAR."))
+            return _own("cpc", settings, stored)
         case {"cfg": {"conv_feature_layers": _} as settings, "model": stored}:
-            return s3prl_waveform.wavlm(settings, _parts(stored, ""))
+            return _own("wavlm", settings, stored)
         case {"model": dict(stored)} if _is_decoar2(stored):
-            return s3prl_spectral.decoar2({}, _parts(stored, "post_extract_proj.", "encoder."))
+            return _own("decoar2", {}, stored)
     raise InputError(
         "The checkpoint is not s3prl's wav2vec 2.0, HuBERT, data2vec, WavLM, DistilHuBERT, "
         "DeCoAR 2.0, TERA or CPC.",
@@ -60,14 +62,14 @@ def _from_checkpoint(contents: Settings) -> Blueprint:
     )
 
 
-def _parts(stored: Settings, *prefixes: str) -> Tensors:
-    """CPC's and DeCoAR's files may also hold pre-training heads that s3prl has no class for."""
-    tensors = tensors_under("", stored)
-    return {name: tensor for name, tensor in tensors.items() if name.startswith(prefixes)}
+def _own(kind: str, settings: Settings, stored: Settings) -> Blueprint:
+    blueprint = _OWN[kind](settings, tensors_under("", stored))
+    return replace(blueprint, settings={**(blueprint.settings or settings), "model": kind})
 
 
 def _is_decoar2(stored: Settings) -> bool:
-    return bool(_parts(stored, "post_extract_proj.")) and not _parts(stored, "feature_extractor.")
+    parts = {part for name in stored for part in name.split(".")}
+    return "post_extract_proj" in parts and "feature_extractor" not in parts
 
 
 def _tera_settings(contents: Settings) -> Settings:

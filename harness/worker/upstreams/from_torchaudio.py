@@ -1,12 +1,13 @@
 """torchaudio's pipelines, and files of its wav2vec 2.0 and WavLM classes."""
 
 import inspect
+from dataclasses import replace
+from functools import partial
 
 import torchaudio
 from torch import Tensor, nn
 
 from harness.contract.model import ModelSpec
-from harness.errors import InputError
 from harness.worker.upstreams.blueprint import (
     Blueprint,
     Settings,
@@ -14,6 +15,7 @@ from harness.worker.upstreams.blueprint import (
     require_known,
     split_architecture,
 )
+from harness.worker.upstreams.conflicts import compare_architecture
 from harness.worker.upstreams.pruned import build_pruned, is_pruned
 from harness.worker.upstreams.tensors import StoredTensor, Tensors, tensors_under
 from harness.worker.upstreams.upstream import LibraryModel, tap_encoder
@@ -27,33 +29,37 @@ _PIPELINES = {
 
 def read_blueprint(spec: ModelSpec) -> Blueprint:
     contents = checkpoint_contents(spec)
-    tensors: Tensors | None = None
-    if contents is not None:
-        tensors = tensors_under("", contents.get("state_dict", contents))
-    if contents is not None and "config" in contents:
-        return _blueprint(contents["config"], tensors, contents["config"].get("normalize_waveform"))
-    if spec.architecture is None:
-        raise InputError(
-            "The checkpoint holds tensors but no `config`, and tensors do not tell the head count.",
-            "Write a manifest with `architecture: {pipeline: NAME}`, or with the arguments of "
-            "torchaudio's wav2vec2_model under `architecture`.",
-        )
-    if "pipeline" not in spec.architecture:
-        require_known(
-            spec.architecture, inspect.signature(torchaudio.models.wavlm_model).parameters
-        )
-        return _blueprint(spec.architecture, tensors, None)
+    if contents is None:
+        return _from_architecture(spec)
+    settings = dict(contents["config"])
+    recorded = {"aux_num_out": None, **settings}
+    if "pipeline" in (spec.architecture or {}):
+        name, _ = split_architecture(spec, "pipeline", _PIPELINES)
+        compare_architecture(_PIPELINES[name]._params, recorded)
+        recorded["pipeline"] = name
+    return replace(
+        _blueprint(settings, settings.get("normalize_waveform")),
+        tensors=tensors_under("", contents.get("state_dict", contents)),
+        settings=recorded,
+    )
+
+
+def _from_architecture(spec: ModelSpec) -> Blueprint:
+    settings = spec.architecture or {}
+    if "pipeline" not in settings:
+        require_known(settings, inspect.signature(torchaudio.models.wavlm_model).parameters)
+        return _blueprint(settings, None)
     name, others = split_architecture(spec, "pipeline", _PIPELINES)
     require_known(others, [])
     bundle = _PIPELINES[name]
-    if tensors is not None and bundle._params["aux_num_out"]:
-        tensors = _without_spare_labels(
-            tensors, bundle._params["aux_num_out"], bundle._remove_aux_axis
-        )
-    return _blueprint(bundle._params, tensors, bundle._normalize_waveform)
+    blueprint = _blueprint(bundle._params, bundle._normalize_waveform)
+    if labels := bundle._params["aux_num_out"]:
+        fit = partial(_without_spare_labels, labels=labels, spare=bundle._remove_aux_axis)
+        return replace(blueprint, fit=fit)
+    return blueprint
 
 
-def _blueprint(settings: Settings, tensors: Tensors | None, normalize: bool | None) -> Blueprint:
+def _blueprint(settings: Settings, normalize: bool | None) -> Blueprint:
     def build() -> nn.Module:
         if is_pruned(settings):
             return build_pruned(settings)
@@ -64,7 +70,7 @@ def _blueprint(settings: Settings, tensors: Tensors | None, normalize: bool | No
         )
         return model
 
-    return Blueprint(build, _read_states, tensors, normalize)
+    return Blueprint(build, _read_states, normalize=normalize, blocks="encoder.transformer.layers")
 
 
 def _without_spare_labels(tensors: Tensors, labels: int, spare: tuple[int, ...]) -> Tensors:

@@ -14,6 +14,7 @@ from harness.errors import HarnessError, InputError
 from harness.worker.upstreams.adapter import load_adapter
 from harness.worker.upstreams.blueprint import USE_AN_ADAPTER, Blueprint, require_known
 from harness.worker.upstreams.conflicts import compare_architecture, settle_normalisation
+from harness.worker.upstreams.lone_weights import read_with_weights
 from harness.worker.upstreams.tensors import Tensors, match_tensors
 from harness.worker.upstreams.upstream import Upstream, is_explained, keep_first
 
@@ -29,7 +30,7 @@ def load_upstream(spec: ModelSpec, *, weights: bool) -> Upstream:
     drawn = weights and spec.random_weights
     with _building(spec):
         blueprint = _read_blueprint(spec)
-        remarks = [*blueprint.remarks, *compare_architecture(spec, blueprint.settings)]
+        remarks = [*blueprint.remarks, *compare_architecture(spec.architecture, blueprint.settings)]
         # Importing a library may have drawn numbers, and only the first time.
         torch.manual_seed(torch.initial_seed())
         with nullcontext() if drawn else _WithoutInitialisation():
@@ -65,8 +66,7 @@ def _read_blueprint(spec: ModelSpec) -> Blueprint:
     require_known(spec.options, ["cmvn"] if spec.is_fbank else [], "options")
     # Each environment has only its own library.
     loader = import_module(f"harness.worker.upstreams.from_{spec.family}")
-    blueprint: Blueprint = loader.read_blueprint(spec)
-    return blueprint
+    return read_with_weights(spec, loader.read_blueprint)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """s3prl's models that read a spectrum: FBANK, DeCoAR 2.0 and TERA."""
 
+import inspect
 import math
 from copy import deepcopy
 from functools import partial
@@ -89,7 +90,14 @@ def decoar2(settings: Settings, tensors: Tensors | None) -> Blueprint:
         return built
 
     front_end = _filter_bank(window="hamming", deltas=0, cmvn=True)
-    return Blueprint(build, _decoar2_states, tensors, normalize=False, front_end=front_end)
+    return Blueprint(
+        build,
+        _decoar2_states,
+        tensors,
+        normalize=False,
+        front_end=front_end,
+        blocks="encoder.layers",
+    )
 
 
 def _decoar2_states(model: LibraryModel, features: Tensor) -> list[Tensor]:
@@ -102,9 +110,12 @@ def tera(settings: Settings, tensors: Tensors | None) -> Blueprint:
     """Also Mockingjay and Audio ALBERT, which are the same classes."""
     from s3prl.upstream.mockingjay.model import TransformerConfig, TransformerModel
 
+    config, audio = TransformerConfig(settings["transformer"]), settings["audio"]
     if tensors is None:
         require_known(settings, ["transformer", "task", "audio"])
-    config, audio = TransformerConfig(settings["transformer"]), settings["audio"]
+        require_known(settings["transformer"], vars(config), "architecture.transformer")
+        require_known(settings["task"], ["sequence_length"], "architecture.task")
+        require_known(audio, _audio_settings(audio), "architecture.audio")
     front_end = _Kaldi(audio) if "kaldi" in audio else _LevelledSpectrum(audio)
     return Blueprint(
         lambda: TransformerModel(config, front_end.width),
@@ -112,7 +123,23 @@ def tera(settings: Settings, tensors: Tensors | None) -> Blueprint:
         tensors,
         normalize=False,
         front_end=front_end,
+        blocks="encoder.layer",
+        trim=_drop_later_norms,
     )
+
+
+def _audio_settings(audio: Settings) -> list[str]:
+    from s3prl.upstream.baseline.preprocessor import OnlinePreprocessor
+
+    if "kaldi" in audio:
+        return ["kaldi", "delta", "cmvn"]
+    return [*inspect.signature(OnlinePreprocessor).parameters, "target_level", "input", "target"]
+
+
+def _drop_later_norms(model: LibraryModel) -> None:
+    """A pre-norm TERA has a norm for each state, and gives its last state the list's last."""
+    if model.encoder.pre_layer_norm:
+        del model.encoder.LayerNorm[len(model.encoder.layer) + 1 :]
 
 
 def _tera_states(model: LibraryModel, features: Tensor, longest: int) -> list[Tensor]:

@@ -7,9 +7,11 @@ from torch import Tensor, nn
 
 from harness.errors import InputError
 from harness.worker.upstreams.blueprint import USE_AN_ADAPTER, Blueprint, Settings, require_known
+from harness.worker.upstreams.conflicts import passed_over
 from harness.worker.upstreams.conv_layers import literal_conv_layers
 from harness.worker.upstreams.tensors import Tensors
 from harness.worker.upstreams.upstream import LibraryModel, tap_encoder
+from harness.worker.upstreams.wav2vec_family import BLOCKS, recorded_normalisation
 
 
 def wavlm(settings: Settings, tensors: Tensors | None) -> Blueprint:
@@ -19,8 +21,16 @@ def wavlm(settings: Settings, tensors: Tensors | None) -> Blueprint:
         require_known(settings, vars(WavLMConfig()).keys() - {"normalize"})
     config = WavLMConfig(settings)
     config.conv_feature_layers = literal_conv_layers(config.conv_feature_layers)
-    normalize = None if tensors is None else bool(config.normalize)
-    return Blueprint(lambda: WavLM(config), _wavlm_states, tensors, normalize)
+    normalize, remarks = (None, []) if tensors is None else recorded_normalisation([settings])
+    return Blueprint(
+        lambda: WavLM(config),
+        _wavlm_states,
+        tensors,
+        normalize,
+        remarks=remarks + passed_over(settings, vars(WavLMConfig())),
+        settings=vars(config),
+        blocks=BLOCKS,
+    )
 
 
 def _wavlm_states(model: LibraryModel, waveform: Tensor) -> list[Tensor]:
@@ -41,7 +51,16 @@ def distiller(settings: Settings, tensors: Tensors | None) -> Blueprint:
             USE_AN_ADAPTER,
         )
     config.extractor_conv_feature_layers = literal_conv_layers(config.extractor_conv_feature_layers)
-    return Blueprint(lambda: DistillerModel(config), _distiller_states, tensors, normalize=False)
+    return Blueprint(
+        lambda: DistillerModel(config),
+        _distiller_states,
+        tensors,
+        normalize=False,
+        remarks=passed_over(settings, vars(config)),
+        settings=vars(config),
+        blocks=BLOCKS,
+        trim=lambda model: delattr(model, "output_layer"),
+    )
 
 
 def _distiller_states(model: LibraryModel, waveform: Tensor) -> list[Tensor]:
@@ -51,6 +70,8 @@ def _distiller_states(model: LibraryModel, waveform: Tensor) -> list[Tensor]:
     if model.post_extract_proj is not None:
         features = model.post_extract_proj(features)
     output, blocks = model.encoder(features, get_hidden=True)
+    if not hasattr(model, "output_layer"):  # It was cut to a depth.
+        return [features, *blocks]
     predictions = model.output_layer(output).chunk(model.n_tasks, dim=-1)
     return [features, *blocks, *predictions]
 
@@ -62,7 +83,7 @@ def cpc(settings: Settings, tensors: Tensors | None) -> Blueprint:
 
     config = get_default_cpc_config()
     if tensors is None:
-        require_known(settings, vars(config))
+        require_known(settings, vars(config).keys() - {"samplingType"})
     # Under "sequential" sampling, the recurrent state would pass from one utterance to the next.
     vars(config).update(settings, samplingType="uniform")
 
@@ -70,7 +91,7 @@ def cpc(settings: Settings, tensors: Tensors | None) -> Blueprint:
         model: nn.Module = CPCModel(getEncoder(config), getAR(config))
         return model
 
-    return Blueprint(build, _cpc_states, tensors, normalize=False)
+    return Blueprint(build, _cpc_states, tensors, normalize=False, settings=vars(config))
 
 
 def _cpc_states(model: LibraryModel, waveform: Tensor) -> list[Tensor]:

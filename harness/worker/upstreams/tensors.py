@@ -75,11 +75,13 @@ def match_tensors(model: nn.Module, tensors: Tensors) -> tuple[Tensors, list[str
     inner, outside = unwrap(tensors, targets)
     stored = {_as_named_in(targets, name): tensor for name, tensor in inner.items()}
     if missing := [name for name in targets if name not in stored]:
-        raise InputError(f"The checkpoint lacks the tensor {_some(missing)}.", _WRONG_MODEL)
+        raise InputError(f"The checkpoint lacks the tensor {some_of(missing)}.", _WRONG_MODEL)
     computed = dict(model.named_buffers())
     spare = [name for name in stored if name not in targets and name not in computed]
     if extra := [name for name in spare if hasattr(model, name.partition(".")[0])]:
-        raise InputError(f"The checkpoint has the unexpected tensor {_some(extra)}.", _WRONG_MODEL)
+        raise InputError(
+            f"The checkpoint has the unexpected tensor {some_of(extra)}.", _WRONG_MODEL
+        )
     for name, target in targets.items():
         if stored[name].shape != target.shape:
             raise InputError(
@@ -125,5 +127,5 @@ def _as_named_in(names: Collection[str], name: str) -> str:
     return name
 
 
-def _some(names: list[str]) -> str:
+def some_of(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"

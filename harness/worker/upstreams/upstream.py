@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from harness.contract.audio import SAMPLE_RATE
 from harness.contract.model import Loading
 from harness.errors import InputError
 
@@ -78,6 +79,11 @@ def _checked(states: object) -> list[Tensor]:
                 "states of one shape.",
             )
     return list(states)
+
+
+def noise(samples: int = SAMPLE_RATE) -> Tensor:
+    """The same waveform every time, at about the level of speech."""
+    return 0.1 * torch.randn(1, samples, generator=torch.Generator().manual_seed(0))
 
 
 def is_explained(error: Exception) -> bool:

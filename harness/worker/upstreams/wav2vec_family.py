@@ -14,12 +14,18 @@ from harness.worker.upstreams.blueprint import (
     require_16_khz,
     require_known,
 )
+from harness.worker.upstreams.conflicts import passed_over
 from harness.worker.upstreams.conv_layers import literal_conv_layers
-from harness.worker.upstreams.tensors import Tensors
+from harness.worker.upstreams.tensors import Tensors, left_out, unwrap
 from harness.worker.upstreams.upstream import LibraryModel, tap_encoder
 
 KINDS = ("wav2vec2", "hubert", "data2vec")
 _KINDS_BY_FAIRSEQ_NAME = {"wav2vec2": "wav2vec2", "hubert": "hubert", "data2vec_audio": "data2vec"}
+
+BLOCKS = "encoder.layers"
+# Batch norm ahead of the positional convolution, in place of its weight norm. It is newer than the
+# pinned classes.
+_BATCH_NORM = "conv_pos_batch_norm"
 
 _FOR_INFERENCE = {
     # The default pads an odd frame count, which the published figures do not include.
@@ -51,27 +57,33 @@ def kind_of(fairseq_name: object) -> str:
 
 def from_architecture(classes: Classes, settings: Settings) -> Blueprint:
     """HuBERT's `labels` is the number of its label embeddings."""
-    known = [field.name for field in fields(classes.config)]
+    known = _defaults(classes).keys() - _FOR_INFERENCE.keys()
     require_known(settings, [*known, "labels"] if classes.kind == "hubert" else known)
     labels = [settings["labels"]] if "labels" in settings else []
-    return Blueprint(lambda: _build(classes, settings, labels), read_states)
+    return Blueprint(lambda: _build(classes, settings, labels), read_states, blocks=BLOCKS)
 
 
 def from_checkpoint(
     classes: Classes,
     settings: Settings,
-    task: Settings,
+    sections: list[Settings],
     tensors: Tensors,
     *,
     fine_tuned: bool = False,
 ) -> Blueprint:
-    """A fine-tuned model has its output layer, `proj`, in place of the pre-training modules."""
-    require_16_khz(task.get("sample_rate"))
+    """A fine-tuned model has its output layer, `proj`, in place of the pre-training modules.
+
+    `sections` are where the file may describe the model's input, the deciding one first.
+    """
+    require_16_khz(sections[0].get("sample_rate"))
+    tensors, dropped = unwrap(tensors, ["feature_extractor.conv_layers.0.0.weight"])
     if classes.kind == "data2vec":
-        tensors = {name: each for name, each in tensors.items() if "final_proj." not in name}
+        dropped += [name for name in tensors if name.startswith("final_proj.")]
+        tensors = {name: each for name, each in tensors.items() if name not in dropped}
+    labels = _label_sets(settings, tensors)
 
     def build() -> nn.Module:
-        model = _build(classes, settings, _label_sets(settings, tensors))
+        model = _build(classes, settings, labels)
         if fine_tuned:
             model.remove_pretraining_modules()
             if "proj.weight" in tensors:
@@ -80,11 +92,30 @@ def from_checkpoint(
         built: nn.Module = model
         return built
 
-    # A file from before the setting existed was trained without normalisation.
-    normalize = task.get("normalize", False)
+    normalize, remarks = recorded_normalisation(sections)
+    defaults = _defaults(classes)
+    if "arch" not in settings:  # Otherwise they lie among all the other options of the training.
+        remarks += passed_over(settings, [*defaults, "_name", "normalize"])
+    given = {key: value for key, value in settings.items() if value is not None}
     return Blueprint(
-        build, read_states, tensors, normalize if isinstance(normalize, bool) else None
+        build,
+        read_states,
+        tensors,
+        normalize,
+        remarks=remarks + left_out(dropped),
+        settings={**defaults, **given, "model": classes.kind, "labels": sum(labels)},
+        blocks=BLOCKS,
     )
+
+
+def recorded_normalisation(sections: list[Settings]) -> tuple[bool | None, list[str]]:
+    """None if the file has only a reference to a setting that it lacks."""
+    recorded = [each["normalize"] for each in sections if each.get("normalize") is not None]
+    if not recorded:
+        return False, [
+            "The checkpoint has no `normalize` setting, which its library takes to mean false."
+        ]
+    return next((bool(each) for each in recorded if isinstance(each, int)), None), []
 
 
 def read_states(model: LibraryModel, waveform: Tensor) -> list[Tensor]:
@@ -103,6 +134,11 @@ def _label_sets(settings: Settings, tensors: Tensors) -> list[int]:
     return [labels] + [0] * (count - 1)
 
 
+def _defaults(classes: Classes) -> Settings:
+    """Every setting that can be applied."""
+    return {**{each.name: each.default for each in fields(classes.config)}, _BATCH_NORM: False}
+
+
 def _build(classes: Classes, settings: Settings, label_sets: list[int]) -> LibraryModel:
     given = {**settings, **_FOR_INFERENCE}
     known = [field.name for field in fields(classes.config)]
@@ -110,10 +146,17 @@ def _build(classes: Classes, settings: Settings, label_sets: list[int]) -> Libra
     config.conv_feature_layers = literal_conv_layers(config.conv_feature_layers)
     if classes.kind == "hubert":
         dictionaries: list[range | None] = [range(size) for size in label_sets]
-        return classes.model(
-            config, SimpleNamespace(sample_rate=SAMPLE_RATE), dictionaries or [None]
-        )
-    model = classes.model(config)
+        task = SimpleNamespace(sample_rate=SAMPLE_RATE)
+        model = classes.model(config, task, dictionaries or [None])
+    else:
+        model = classes.model(config)
     if classes.kind == "data2vec":
         model.remove_pretraining_modules()  # As s3prl does, so that the counts agree with it.
+    if settings.get(_BATCH_NORM):
+        convolution, *after = model.encoder.pos_conv
+        model.encoder.pos_conv = nn.Sequential(
+            nn.BatchNorm1d(config.encoder_embed_dim),
+            nn.utils.remove_weight_norm(convolution),
+            *after,
+        )
     return model

@@ -1,0 +1,84 @@
+"""Gathers and pins all that an adapter is given."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.contract.base import Input
+from harness.contract.model import MOST_FOLDERS_UP, Adapter, Checkpoint, Start
+from harness.errors import InputError
+from harness.models.adapter_files import adapter_files
+from harness.models.adapter_source import AdapterSource
+from harness.models.checkpoints import local_checkpoint
+from harness.models.missed import Origins
+from harness.models.targets import Target
+from harness.store.entries import Store
+
+# Inside the store's entry, apart from the files that the store keeps there.
+_SOURCE = "source"
+
+
+@dataclass(frozen=True)
+class AdapterInputs:
+    adapter: Adapter
+    # The manifest's `files`, by their paths in the adapter's folder.
+    extras: list[Path]
+    checkpoint: Checkpoint | None
+    origins: Origins
+
+
+def adapter_inputs(target: Target, checkpoint: Checkpoint | None, store: Store) -> AdapterInputs:
+    manifest = target.manifest
+    written, _, function = (manifest.adapter or "").rpartition(":")
+    file = target.existing_path("adapter", written)
+    extras = [target.existing_path("files", extra) for extra in manifest.files]
+    files = adapter_files(file, extras)
+    source = AdapterSource(files, [manifest.options, manifest.task_options])
+    source.require_no_unwatched_file()
+
+    folders: dict[Start, Path] = {"root": Path("/"), "adapter": file.parent}
+    given: dict[Start, set[Path]] = {"adapter": {file.parent / name for name in files}}
+    if checkpoint and isinstance(manifest.checkpoint, str):
+        path = target.existing_path("checkpoint", manifest.checkpoint)
+        if manifest.checkpoint_files or source.may_use_checkpoint_name():
+            names = [*manifest.checkpoint_files, *source.neighbours_of(path)]
+            beside = _beside(target, path, names)
+            checkpoint = checkpoint.model_copy(update={"name": path.name, "beside": beside})
+            folders["checkpoint"] = path.parent
+            given["checkpoint"] = {path, *(path / name for name in checkpoint.folder)}
+            given["checkpoint"] |= {Path(os.path.normpath(path.parent / n)) for n in beside}
+    elif checkpoint and manifest.checkpoint_files:
+        raise InputError(
+            f"{target.where('checkpoint_files')}: a download has no files beside it.",
+            "Put them beside the adapter, and list them under `files`.",
+        )
+
+    snapshot = store.snapshot({f"{_SOURCE}/{name}": data for name, data in files.items()})
+    folder = Input(path=snapshot.path / _SOURCE, sha256=snapshot.sha256)
+    return AdapterInputs(
+        Adapter(folder=folder, file=file.name, function=function),
+        [extra.relative_to(file.parent) for extra in extras],
+        checkpoint,
+        Origins(folders, given, target.file and target.folder.resolve() / target.file.path.name),
+    )
+
+
+def _beside(target: Target, checkpoint: Path, names: list[str]) -> dict[str, Input]:
+    files: dict[Path, Input] = {}
+    for name in names:
+        path = target.existing_path("checkpoint_files", str(checkpoint.parent / name))
+        if Path(os.path.relpath(path, checkpoint.parent)).parts.count("..") > MOST_FOLDERS_UP:
+            raise InputError(
+                f"{target.where('checkpoint_files')}: {path} lies more than {MOST_FOLDERS_UP} "
+                "folders above the checkpoint.",
+                "Link it into the checkpoint's folder.",
+            )
+        found = local_checkpoint(path, every_file=True)
+        files |= (
+            {path: found.file} if found.file else {path / n: f for n, f in found.folder.items()}
+        )
+    return {
+        os.path.relpath(path, checkpoint.parent): file
+        for path, file in sorted(files.items())
+        if path != checkpoint
+    }

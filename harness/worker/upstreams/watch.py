@@ -1,0 +1,190 @@
+"""Follows the files that an adapter asks for, so that nothing outside its key decides its model.
+
+A file that is not an input is refused. One that is looked for in vain is noted for the host, which
+can see the user's disk. This guards against mistakes, not against hostile code.
+"""
+
+# Paths stay strings here: an import makes thousands of calls, and pathlib's would be watched too.
+# ruff: noqa: PTH100, PTH109, PTH111, PTH112, PTH118
+
+import os
+import re
+import stat
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+from unittest.mock import patch
+
+from harness.contract.model import MOST_FOLDERS_UP, Lookup, Start
+from harness.errors import InputError
+
+_SYSTEM = "/proc /sys /etc /usr /lib /lib64 /bin /sbin /nix /System /Library /private/etc"
+# Python announces what it opens and lists. These look at a file, or open it in C, unannounced.
+_UNANNOUNCED = (
+    *("os.stat", "os.lstat", "os.access", "torch.from_file"),
+    *("safetensors.safe_open", "safetensors.numpy.safe_open", "safetensors.torch.safe_open"),
+)
+_CODE = re.compile(r"\.(pyc?|so[.\d]*)$|\.dist-info/")
+# A library's own file of this size may hold weights.
+_WEIGHTS_BYTES = 100_000
+
+_active: ContextVar["Watch | None"] = ContextVar("watch", default=None)
+_stat = os.stat
+
+
+class Watch:
+    def __init__(self, adapter: Path, checkpoint: Path, given: Iterable[Path]) -> None:
+        self.missed: list[Lookup] = []
+        # The inputs that it touched, other than code, and large files of installed packages.
+        self.read: set[str] = set()
+        # Whether it read a file that it had written.
+        self.read_back = False
+        self._given = set(map(str, given))
+        self._starts: dict[Start, Path] = {"adapter": adapter, "checkpoint": checkpoint}
+        self._own_code = f"{adapter}/"
+        self._scratch = _prefixes(tempfile.gettempdir(), os.path.expanduser("~"))
+        self._installed = _prefixes(*_installed_folders())
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with ExitStack() as undo:
+            for name, watched in _hooks().items():
+                undo.enter_context(patch(name, watched))
+            sys.meta_path.append(self)
+            undo.callback(sys.meta_path.remove, self)
+            undo.callback(_active.reset, _active.set(self))
+            yield
+
+    def look(self, asked: Any, pattern: str | None = None) -> None:
+        if not isinstance(asked, str | bytes | os.PathLike):
+            return
+        path = os.path.abspath(os.fsdecode(asked))
+        found = None if pattern else _status(path)
+        if path in self._given or (path + "/").startswith(self._installed):
+            is_data = found and (path in self._given or found.st_size >= _WEIGHTS_BYTES)
+            if is_data and not _CODE.search(path):
+                self.read.add(path)
+            return
+        lookup = self._lookup(path, pattern)
+        if (found and not stat.S_ISREG(found.st_mode)) or self._is_a_library_starting():
+            return
+        if found and (lookup.start != "root" or path.startswith(self._scratch)):
+            self.read_back = True
+            return
+        if lookup not in self.missed:
+            self.missed.append(lookup)
+        if found:
+            raise InputError(
+                f"The adapter reads {path}, which is not among its inputs.", lookup.remedy
+            )
+
+    def search(self, folder: Any, pattern: str) -> None:
+        if self._is_asked_by_the_adapter():
+            self.look(folder or ".", pattern)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> None:
+        """As the last of Python's finders, this hears of each module that no other has."""
+        if self._is_asked_by_the_adapter():
+            for folder in sys.path if path is None else path:
+                for suffix in (".py", ""):
+                    self.look(os.path.join(folder, name.rpartition(".")[2] + suffix))
+
+    def still_missed(self) -> list[Lookup]:
+        """Less the folders that the adapter went on to make for itself."""
+        return [
+            each
+            for each in self.missed
+            if each.pattern or not os.path.isdir(self._starts.get(each.start, Path()) / each.path)
+        ]
+
+    def _lookup(self, path: str, pattern: str | None) -> Lookup:
+        for start, folder in self._starts.items():
+            if path.startswith(str(folder.parents[MOST_FOLDERS_UP - 1])):
+                return Lookup(start=start, path=os.path.relpath(path, folder), pattern=pattern)
+        return Lookup(start="root", path=path, pattern=pattern)
+
+    def _callers(self) -> Iterator[tuple[str, str]]:
+        """File and function, from the innermost to the adapter's own."""
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            yield frame.f_code.co_filename, frame.f_code.co_name
+            if frame.f_code.co_filename.startswith(self._own_code):
+                return
+
+    def _is_a_library_starting(self) -> bool:
+        """On import, libraries look all over the machine for compilers and drivers."""
+        callers = self._callers()
+        return any(
+            name == "<module>" and file.startswith(self._installed) for file, name in callers
+        )
+
+    def _is_asked_by_the_adapter(self) -> bool:
+        *between, (file, _) = self._callers()
+        return file.startswith(self._own_code) and not any("-packages/" in f for f, _ in between)
+
+
+def _installed_folders() -> list[str]:
+    variables = os.pathsep.join(os.environ.get(name, "") for name in ("PATH", "LD_LIBRARY_PATH"))
+    editable = [
+        folder
+        for name, finder in sys.modules.items()
+        if name.startswith("__editable__")
+        for folder in getattr(finder, "MAPPING", {}).values()
+    ]
+    python = [sys.prefix, sys.base_prefix, *sys.path, *editable]
+    # The working folder is the job's own.
+    return [*_SYSTEM.split(), *variables.split(os.pathsep), *python, os.getcwd()]
+
+
+def _prefixes(*folders: str) -> tuple[str, ...]:
+    forms = (os.path.normpath, os.path.realpath)
+    return tuple({f"{form(each)}/" for each in folders if each.startswith("/") for form in forms})
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return _stat(path)
+    except (OSError, ValueError):
+        return None
+
+
+@cache
+def _hooks() -> dict[str, object]:
+    sys.addaudithook(_hear)
+    return {name: _watched(resolve_name(name)) for name in _UNANNOUNCED}
+
+
+def _watched(function: Callable[..., object]) -> Callable[..., object]:
+    def call(*arguments: object, **named: object) -> object:
+        if (watch := _active.get()) and named.get("dir_fd") is None:
+            watch.look(arguments[0] if arguments else named.get("filename", named.get("path")))
+        return function(*arguments, **named)
+
+    return call
+
+
+def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+    if (watch := _active.get()) is None:
+        return
+    match event, arguments:
+        case "open", (path, _, flags) if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+            watch.look(path)
+        case "pathlib.Path.glob", (folder, pattern):
+            watch.search(folder, str(pattern))
+        case "pathlib.Path.rglob", (folder, pattern):
+            watch.search(folder, f"**/{pattern}")
+        case "glob.glob", (pattern, _):
+            if parts := re.fullmatch(r"([^*?[]*/)?(.+)", os.fsdecode(pattern)):
+                watch.search(parts[1], parts[2])
+        case (("os.listdir" | "os.scandir"), (folder,)):
+            # Not the listings that an import or a glob makes on its way.
+            caller = sys._getframe(1).f_code
+            is_python_s = re.search(r"importlib|/(glob|pathlib|shutil)[./]", caller.co_filename)
+            if caller.co_name == "iterdir" or not is_python_s:
+                watch.search(folder, "*")
