@@ -28,6 +28,10 @@ class InputError(HarnessError):
     exit_status = 2
 
 
+class NewerRunError(InputError):
+    """A run was made by a later release, whose results this one cannot judge."""
+
+
 class UnreachableError(HarnessError):
     """An input is not on disk and cannot be downloaded. Only this lets a stage be left out."""
 

@@ -6,33 +6,37 @@ import random
 from datetime import UTC, datetime
 
 from harness import __version__
-from harness.analysis.anchors import ANCHORS_FILE, anchors_text
 from harness.analysis.cost import summarise
 from harness.analysis.derive import derive
 from harness.analysis.published import published_cost
-from harness.archive.checksums import write_checksums
-from harness.archive.schema import SCHEMA_FILE, json_schema
-from harness.contract.audio import BUCKETS
+from harness.archive.checksums import CHECKSUMS_FILE, listing_of
+from harness.archive.contents import list_files
+from harness.archive.run import Run, lock_name, model_folder
+from harness.basics.yaml_file import yaml_text
 from harness.contract.cost import ParameterCount, ProfileResult, UtteranceCost
 from harness.contract.environment import Hardware
 from harness.contract.features import UtteranceFeatures
+from harness.contract.linear import StateResult
 from harness.contract.probes import CurvePoint, Output, Training, Trial
+from harness.corpora.profiling import standard_lengths
+from harness.models.manifest import Manifest
+from harness.models.zero_point import zero_point
 from harness.report.source_digest import report_edition
-from harness.results.quality import Probe
+from harness.results.quality import LinearProbe, Probe
 from harness.results.run import (
-    RESULTS_FILE,
     Environment,
     Features,
     JobRecord,
     ModelResult,
-    ProfiledUtterance,
     Results,
     Settings,
     UtteranceSet,
 )
+from harness.results.tasks import Source, TaskRecord, schema_1_task
+from harness.suites.prepare import protocol_id
+from harness.suites.recipe import Recipe, Suite, load_suite
 from harness.tasks.benchmark import PAPER_TASKS
 
-PROTOCOL = "quick-0123456789ab"
 # Each with its leaderboard row, if it has one.
 MODELS = {
     "fbank": "FBANK",
@@ -44,49 +48,52 @@ MODELS = {
     "wavlm-large": "WavLM Large",
     "decoar2": "DeCoAR 2.0",
 }
-UTTERANCES = [
-    ProfiledUtterance(id=f"1-1-{i:04d}", samples=20_000 + 6_000 * i, bucket=BUCKETS[i // 8])
-    for i in range(32)
-]
+UTTERANCES = standard_lengths().utterances
 WORDS = ["THE", "OLD", "MILL", "STOOD", "BY", "A", "RIVER", "AND", "NOBODY", "CAME", "THERE"]
 HEAD_MACS_PER_FRAME = {"asr": 4_400_000, "sid": 1_500, "se": 10_700_000, "ss": 5_700_000}
 DEV_METRICS = {"asr": "wer", "sid": "accuracy", "se": "pesq", "ss": "si_sdri"}
+
+
+SPEAKERS = 8
 
 
 def sample_results(models=3, probes=True, seed=0, names=None, *, tested=24, seeds=1, rates=(1e-3,)):
     """A derived run. The first model is FBANK; with three or more, and probes, there are scores.
 
     `names` replaces the models' names, and sets how many there are. Each task is tested on
-    `tested` utterances.
+    `tested` utterances. With probes="linear", the one task is SS.
     """
     names = names or [*MODELS, *(f"step-{i}000" for i in range(len(MODELS), models))][:models]
     draw = random.Random(seed)
+    tasks = {task: _task(task, probes, tested) for task in PAPER_TASKS if probes}
+    tasks = {"ss": tasks["ss"]} if probes == "linear" else tasks
     built = []
     for index, name in enumerate(names):
         model = _model(index, name, draw)
-        if probes:
-            skill = 0.1 if index == 0 else draw.uniform(0.45, 0.95)
+        skill = 0.1 if index == 0 else draw.uniform(0.45, 0.95)
+        if probes == "linear":
+            fitted = {"ss": _linear_probe(skill, model.cost.layers, draw, tested)}
+            model = model.model_copy(update={"linear_probes": fitted})
+        elif probes:
             trained = {
                 task: _probe(task, skill, model.cost.layers, draw, tested, seeds, rates)
-                for task in PAPER_TASKS
+                for task in tasks
             }
             model = model.model_copy(update={"probes": trained})
         built.append(model)
-    suite = "quick" if probes else "cost"
+    suite = {True: "quick", False: "cost"}.get(probes, probes)
+    settings = Settings(suite=suite, tasks=list(tasks), seeds=seeds, sweep=len(rates) > 1)
+    protocols = {task: _protocol(task) for task in tasks}
     return derive(
         Results(
             harness_version=__version__,
             report_edition=report_edition(),
             created=datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC),
             command=["harness", "run", "--suite", suite, *(f"{m.folder}.yaml" for m in built)],
-            settings=Settings(
-                suite=suite,
-                tasks=list(PAPER_TASKS) if probes else [],
-                seeds=seeds,
-                sweep=len(rates) > 1,
-            ),
+            settings=settings,
             utterance_set=UtteranceSet(id="superb-32", utterances=UTTERANCES),
-            protocol=PROTOCOL if probes else None,
+            protocol=protocol_id(settings, protocols, own=False) if probes else None,
+            tasks=tasks,
             models=built,
         )
     )
@@ -101,20 +108,67 @@ def with_model(results, index, **changes):
 
 def write_sample_run(folder, results):
     """A run folder that verifies."""
-    from harness.report.render import render  # The analysis tests need no templates.
-
-    texts = {SCHEMA_FILE: json_schema(), **render(results, "html"), **render(results, "md")}
-    if results.ranking:
-        texts[ANCHORS_FILE] = anchors_text(results)
+    texts = {"suite.yaml": _recipe_text(results)} if results.protocol else {}
     for model in results.models:
-        texts[f"locks/{model.environment.family}.lock"] = _lock_text(model.environment.family)
-        texts[f"models/{model.folder}/logs/profile.log"] = "Counted 32 utterances.\n"
-    for name, text in texts.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text.encode())
-    results.write(folder / RESULTS_FILE)
-    write_checksums(folder)
-    return folder
+        family = model.environment.family
+        manifest = Manifest(name="-", family=family, checkpoint="model.pt")
+        own = {"name": model.name, "published": model.published and model.published.name}
+        manifest = (zero_point().manifest if model.zero_point else manifest).model_copy(update=own)
+        texts[lock_name(family)] = _lock_text(family)
+        texts[f"{model_folder(model)}/manifest.yaml"] = yaml_text(manifest)
+        texts[f"{model_folder(model)}/logs/profile.log"] = "Counted 32 utterances.\n"
+    return Run.of(results, {name: text.encode() for name, text in texts.items()}).save(folder)
+
+
+def renew_checksums(folder):
+    files = {name: path.read_bytes() for name, path in list_files(folder).items()}
+    (folder / CHECKSUMS_FILE).write_bytes(listing_of(files))
+
+
+def _recipe_text(results):
+    recipe = load_suite(results.settings.suite).recipe.model_dump()
+    for task, probe in results.models[0].probes.items():
+        schedule = probe.training.model_dump()
+        rates = schedule.pop("learning_rates")
+        recipe["training"][task] = schedule | {"learning_rate": rates[0], "sweep": rates}
+    return Suite(Recipe(**recipe)).text
+
+
+def _protocol(task):
+    return f"sample-{task}"
+
+
+def _task(task, probes, tested):
+    record = schema_1_task(task)
+    return TaskRecord(
+        kind=record.kind,
+        probing="linear" if probes == "linear" else "trained",
+        metrics=record.metrics,
+        scored=record.scored,
+        sources=[Source(corpus="librispeech", part="test-clean")],
+        method="No speaker is in two splits.",
+        sizes=[{"train": 200, "dev": 20, "test": tested}],
+        speakers={f"{task}-{i:05d}": [str(i % SPEAKERS)] for i in range(tested)},
+    )
+
+
+def _linear_probe(skill, layers, draw, tested):
+    """The middle state is the best."""
+    heights = [1 - abs(state - layers // 2) / layers for state in range(layers)]
+    outputs = [[_output("ss", skill * h, i, draw) for i in range(tested)] for h in heights]
+    states = [
+        StateResult(dev_loss=[-height], penalty=[1], shares=[o.values["si_sdri"] for o in own])
+        for height, own in zip(heights, outputs, strict=True)
+    ]
+    return LinearProbe(
+        states=states,
+        chosen=[layers // 2],
+        outputs=outputs[layers // 2],
+        featureless=[0] * tested,
+        extraction=_digest("ss"),
+        extracted_utterances=220 + tested,
+        protocol=_protocol("ss"),
+    )
 
 
 def _lock_text(family):
@@ -128,7 +182,7 @@ def _digest(text):
 def _model(index, name, draw):
     row = list(MODELS.values())[index] if index < len(MODELS) else None
     profile = _profile(params=0 if index == 0 else draw.randrange(20_000_000, 300_000_000))
-    family = "torchaudio" if index == 0 else "fairseq"
+    family = "s3prl" if index == 0 else "fairseq"
     return ModelResult(
         name=name,
         folder=f"model-{index}",
@@ -170,6 +224,7 @@ def _profile(params):
                 full_downstream_macs={task: 9 * macs for task, macs in heads.items()},
                 mix_macs=frames * layers * width if params else 0,
                 attention_extra=frames * frames * 144 if params else 0,
+                state_macs=[sum(modules.values()) * (n + 1) // layers for n in range(layers)],
                 recurrent_macs=0,
                 recurrent_operations_2022={},
             )
@@ -254,7 +309,7 @@ def _probe(task, skill, layers, draw, tested, seeds, rates):
         split_sizes={"train": 200, "dev": 20, "test": tested},
         extraction=_digest(task),
         extracted_utterances=220 + tested,
-        protocol=f"{PROTOCOL}-{task}",
+        protocol=_protocol(task),
     )
 
 

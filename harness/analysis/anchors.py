@@ -1,11 +1,11 @@
 """The anchors file: one run's best values, saved so that other runs can share its scale."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import FiniteFloat, ValidationError
 
-from harness.analysis.score import SCORED_METRICS
 from harness.contract.base import Record
 from harness.errors import InputError, suggest
 from harness.results.quality import COMPARED_MODELS
@@ -13,7 +13,7 @@ from harness.results.run import Results
 
 ANCHORS_FILE = "anchors.json"
 MAX_ANCHORS_BYTES = 1_000_000
-_REMEDY = f"Give the {ANCHORS_FILE} of a run that trained probes."
+_REMEDY = f"Give the {ANCHORS_FILE} of a run with probes."
 
 
 class Best(Record):
@@ -39,6 +39,13 @@ class SavedAnchors:
                 "Use the suite, data and options of the run that saved them, or leave them out.",
             )
 
+    def require_metrics(self, scored: Collection[str]) -> None:
+        for metric in self.contents.best:
+            if metric not in scored:
+                raise InputError(
+                    f"{self.name} has the unknown metric '{metric}'.", suggest(metric, scored)
+                )
+
 
 def read_anchors(path: Path) -> SavedAnchors:
     try:
@@ -53,11 +60,6 @@ def read_anchors(path: Path) -> SavedAnchors:
         raise InputError(
             f"{path} is not an anchors file: {first_fault(error)}.", _REMEDY
         ) from error
-    for metric in saved.best:
-        if metric not in SCORED_METRICS:
-            raise InputError(
-                f"{path} has the unknown metric '{metric}'.", suggest(metric, SCORED_METRICS)
-            )
     return SavedAnchors(path.name, saved)
 
 

@@ -58,9 +58,16 @@ def _merge(runs: list[Run]) -> Results:
     latest = max((results for _, results in runs), key=lambda results: results.created.timestamp())
     merged = latest.model_copy(
         update={
+            "schema_version": Results.model_fields["schema_version"].default,
             "command": ["harness", "compare", *(label for label, _ in runs)],
             "models": _named_apart(_with_one_fbank(runs)),
             "ranking": None,
+            # The fullest record of each task: schema 1 knew no speakers.
+            "tasks": {
+                task: record
+                for _, results in sorted(runs, key=lambda run: run[1].schema_version)
+                for task, record in results.tasks.items()
+            },
         }
     )
     first, *others = (recorded_anchors(results) for _, results in runs)
@@ -71,7 +78,7 @@ def _merge(runs: list[Run]) -> Results:
 def _with_one_fbank(runs: list[Run]) -> list[tuple[str, ModelResult]]:
     models = [(label, model) for label, results in runs for model in results.models]
     fbanks = [entry for entry in models if entry[1].zero_point]
-    fullest = max(fbanks, key=lambda e: (len(e[1].probes), e[1].status == "ok"), default=None)
+    fullest = max(fbanks, key=lambda e: (len(e[1].tasks), e[1].status == "ok"), default=None)
     return [entry for entry in models if entry is fullest or not entry[1].zero_point]
 
 
@@ -102,7 +109,8 @@ def spearman(models: list[ModelResult]) -> Spearman | None:
     scores: dict[str, list[float]] = defaultdict(list)
     for model in models:
         name = model.published.name if model.published else None
-        if name in published and model.score is not None and not model.random_weights:
+        is_itself = not model.random_weights and model.zero_point == (name == "FBANK")
+        if name in published and model.score is not None and is_itself:
             scores[name].append(model.score)
     if len(scores) < MIN_SPEARMAN_MODELS:
         return None

@@ -1,82 +1,60 @@
 """Every figure of a run that follows from its per-utterance records."""
 
+from collections import Counter
+
 from harness.analysis.anchors import SavedAnchors, recorded_anchors
-from harness.analysis.bootstrap import Estimate, Resampler
 from harness.analysis.cost import summarise
 from harness.analysis.evaluation_cost import evaluation_cost
-from harness.analysis.metrics import MEASURES, Tally, tally, tested_outputs
 from harness.analysis.ranking import rank_models
+from harness.analysis.tested import Tested, tests_of
 from harness.errors import HarnessError
 from harness.results.quality import SCORE
-from harness.results.run import ModelResult, Results
-from harness.tasks.benchmark import PAPER_TASKS
-
-# By task, then by metric.
-Tallies = dict[str, dict[str, Tally]]
+from harness.results.run import ANALYSIS_REVISION, ModelResult, Results
 
 
 def derive(results: Results, anchors: SavedAnchors | None = None) -> Results:
     """Fill in the derived figures, or replace them. Anchors that came from a file are kept."""
-    tallies = {
-        model.name: {
-            task: tally(model.probes[task]) for task in PAPER_TASKS if task in model.probes
-        }
-        for model in results.models
-    }
-    if len(tallies) < len(results.models):
+    if len({model.name for model in results.models}) < len(results.models):
         raise HarnessError("Two models in the results have the same name.")
-    ranking, scores = None, {}
-    if any(tallies.values()):
+    tests = tests_of(results)
+    models = [_derive_model(model, results, tests) for model in results.models]
+    ranking = None
+    if tests:
         if anchors:
             anchors.require_protocol(results.protocol)
-        fbank = next((model.name for model in results.models if model.zero_point), None)
-        estimates = _estimate(results.models, tallies)
-        ranking = rank_models(estimates, fbank, anchors or recorded_anchors(results))
+        estimates = {task: test.estimates for task, test in tests.items()}
+        ranking = rank_models(
+            results.tasks, models, estimates, anchors or recorded_anchors(results)
+        )
         scores = {standing.model: standing.value for standing in ranking.standings.get(SCORE, [])}
-    models = [_derive_model(m, tallies[m.name], scores.get(m.name)) for m in results.models]
-    return results.model_copy(update={"models": models, "ranking": ranking})
+        models = [model.model_copy(update={"score": scores.get(model.name)}) for model in models]
+    figures = {"models": models, "ranking": ranking, "analysis_revision": ANALYSIS_REVISION}
+    return results.model_copy(update=figures)
 
 
-def _derive_model(model: ModelResult, tallies: Tallies, score: float | None) -> ModelResult:
+def _derive_model(model: ModelResult, results: Results, tests: dict[str, Tested]) -> ModelResult:
     cost = summarise(model.cost) if model.cost else None
+    sat = {task: test for task, test in tests.items() if model.probe(task)}
     figures = {
         "cost": cost,
-        "tasks": {task: {n: t.value for n, t in row.items()} for task, row in tallies.items()},
-        "evaluation_cost": evaluation_cost(cost, model.probes) if cost and model.probes else None,
-        "score": score,
+        "tasks": {
+            task: {metric: each.value for metric, each in test.estimates[model.name].items()}
+            for task, test in sat.items()
+        },
+        "layers": {task: tests[task].layers(each) for task, each in model.linear_probes.items()},
+        "learned_nothing": [task for task, test in sat.items() if test.learned_nothing(model)],
+        "confusions": {t: _confusions(model, t) for t in sat if results.tasks[t].classes},
+        "evaluation_cost": evaluation_cost(cost, model.probes, results.tasks) if cost else None,
+        "score": None,
     }
     return model.model_copy(update=figures)
 
 
-def _estimate(
-    models: list[ModelResult], tallies: dict[str, Tallies]
-) -> dict[str, dict[str, Estimate]]:
-    estimates = {}
-    for task in PAPER_TASKS:
-        probed = [model for model in models if task in model.probes]
-        if not probed:
-            continue
-        resampler = Resampler(task, _common_test_size(task, probed))
-        for metric in MEASURES[task]:
-            row = {m.name: t for m in probed if (t := tallies[m.name][task].get(metric))}
-            # The noisy input's figures describe the data, not a model.
-            if row and not metric.startswith("input_"):
-                estimates[f"{task}_{metric}"] = resampler.estimate(row)
-    return estimates
-
-
-def _common_test_size(task: str, models: list[ModelResult]) -> int:
-    """Pairing is sound only if the models sat the same test."""
-
-    def test_of(model: ModelResult) -> tuple[str, list[tuple[str, str | None]]]:
-        probe = model.probes[task]
-        return probe.protocol, [(out.id, out.reference) for out in tested_outputs(probe)[0]]
-
-    protocol, utterances = test_of(models[0])
-    for model in models[1:]:
-        if test_of(model) != (protocol, utterances):
-            raise HarnessError(
-                f"{models[0].name} and {model.name} did not sit the same {task} test, "
-                "so they cannot be ranked together."
-            )
-    return len(utterances)
+def _confusions(model: ModelResult, task: str) -> dict[str, dict[str, int]]:
+    pairs = Counter(
+        (str(o.reference), str(o.hypothesis)) for each in model.outputs(task) for o in each
+    )
+    matrix: dict[str, dict[str, int]] = {}
+    for (true, answered), count in sorted(pairs.items()):
+        matrix.setdefault(true, {})[answered] = count
+    return matrix

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.analysis.changes import Change, changes
-from harness.analysis.score import score
+from harness.analysis.score import points_per_unit, scored_metrics
 from harness.basics.hashing import value_digest
 from harness.results.cost import Cost
+from harness.results.quality import SCORE
 from harness.results.run import ModelResult, Results
+from harness.results.tasks import metric_key
+from harness.tasks.metrics import METRICS
 
 Verdict = Literal[
     "identical",
@@ -20,17 +23,6 @@ Verdict = Literal[
 ]
 Figure = int | float | str | None
 
-# In the metric's own unit. Any figure that is not here, or the score, must be identical.
-TOLERANCES = {
-    "asr_wer": 1.0,
-    "asr_cer": 0.5,
-    "sid_accuracy": 1.0,
-    "se_pesq": 0.02,
-    "se_stoi": 0.2,
-    "se_input_pesq": 0.001,
-    "se_input_stoi": 0.01,
-    "ss_si_sdri": 0.2,
-}
 FEATURES_DIGEST = "features.sha256"
 
 
@@ -60,7 +52,13 @@ def differences(original: Results, again: Results) -> Differences:
     """Models are matched by name."""
     changed = changes(original, again)
     rows = list(_rows("", _run_facts(original), _run_facts(again), {}, drift=False))
-    tolerances = TOLERANCES | {"score": _score_tolerance(original)}
+    # Any figure that is not a metric, or the score, must be identical.
+    tolerances = {
+        metric_key(task, name): METRICS[name].tolerance
+        for task, record in original.tasks.items()
+        for name in record.metrics
+    }
+    tolerances[SCORE] = _score_tolerance(original, tolerances)
     before, after = ({model.name: model for model in run.models} for run in (original, again))
     for name in before | after:
         first, second = before.get(name), after.get(name)
@@ -104,16 +102,12 @@ def _verdict(first: Figure, second: Figure, tolerance: float) -> Verdict:
     return "different"
 
 
-def _score_tolerance(results: Results) -> float:
+def _score_tolerance(results: Results, tolerances: Mapping[str, float]) -> float:
     """What the metrics' tolerances are worth in points: twice, as the anchors may move too."""
     if results.ranking is None or results.ranking.why_no_score:
         return 0
-    anchors = results.ranking.anchors
-    moved = {
-        metric: at.zero + (TOLERANCES[metric] if at.best > at.zero else -TOLERANCES[metric])
-        for metric, at in anchors.items()
-    }
-    return 2 * score(moved, anchors)
+    worth = points_per_unit(results.ranking.anchors, scored_metrics(results.tasks))
+    return 2 * sum(abs(points) * tolerances[key] for key, points in worth.items())
 
 
 def _run_facts(results: Results) -> dict[str, Figure]:
@@ -128,10 +122,10 @@ def _figures(model: ModelResult) -> dict[str, Figure]:
         shape = model.features.model_dump(exclude={"per_utterance"})
         figures |= {f"features.{name}": value for name, value in shape.items()}
     for task, metrics in model.tasks.items():
-        figures |= {f"{task}_{name}": value for name, value in metrics.items()}
+        figures |= {metric_key(task, name): value for name, value in metrics.items()}
     if model.evaluation_cost:
         figures |= {f"evaluation_cost.{name}": macs for name, macs in model.evaluation_cost}
-    return figures | {"score": model.score}
+    return figures | {SCORE: model.score}
 
 
 def _counts(cost: Cost) -> dict[str, Figure]:

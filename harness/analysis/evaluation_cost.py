@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from harness.results.cost import Cost
 from harness.results.quality import EvaluationCost, Probe
+from harness.results.tasks import TaskRecord
+from harness.tasks.benchmark import PAPER_TASKS, paper_task_of
 
 FORMULA = (
     "Summed over the probed tasks: this evaluation = extracted utterances x U + trials x training "
@@ -13,26 +15,29 @@ FORMULA = (
     "left out, and full SUPERB is charged one trial."
 )
 
-# Updates x utterances in each, as s3prl's recipes train by default.
-FULL_SUPERB_EXAMPLES: dict[str, int] = {
-    "asr": 200_000 * 16,
-    "sid": 200_000 * 32,
-    "se": 150_000 * 8,
-    "ss": 150_000 * 8,
-}
 FORWARD_AND_BACKWARD = 3
 
 
-def evaluation_cost(cost: Cost, probes: Mapping[str, Probe]) -> EvaluationCost:
+def evaluation_cost(
+    cost: Cost, probes: Mapping[str, Probe], tasks: Mapping[str, TaskRecord]
+) -> EvaluationCost | None:
+    """For trained probes. Each task is charged the head of the paper's task of its kind."""
+    heads = [
+        (like, each) for task, each in probes.items() if (like := paper_task_of(tasks[task].kind))
+    ]
+    if not heads:
+        return None
     extractions = {probe.extraction: probe.extracted_utterances for probe in probes.values()}
     mini, full = sum(extractions.values()) * cost.upstream_macs, 0
-    for task, probe in probes.items():
+    for task, probe in heads:
         training = probe.training
         examples = (
             len(probe.trials) * training.updates * training.batch_size * training.accumulation
         )
         full_head = sum(utterance.full_downstream_macs[task] for utterance in cost.utterances)
         mini += examples * FORWARD_AND_BACKWARD * cost.downstream_macs[task]
-        full += FULL_SUPERB_EXAMPLES[task] * (cost.upstream_macs + FORWARD_AND_BACKWARD * full_head)
+        full += PAPER_TASKS[task].superb_examples * (
+            cost.upstream_macs + FORWARD_AND_BACKWARD * full_head
+        )
     profiled = len(cost.utterances)
     return EvaluationCost(mini_macs=mini // profiled, full_macs=full // profiled)

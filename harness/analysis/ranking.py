@@ -1,106 +1,113 @@
 """Standings on every metric, and on the score where there can be one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import add
 
 from harness.analysis.anchors import Best, SavedAnchors
-from harness.analysis.bootstrap import RESAMPLES, ROUNDING, Estimate, standings
-from harness.analysis.metrics import direction
-from harness.analysis.score import SCORED_METRICS, score, task_of
-from harness.results.quality import COMPARED_MODELS, SCORE, Anchor, Ranking, Standing
+from harness.analysis.score import Scored, points_per_unit, scored_metrics
+from harness.analysis.uncertainty import ROUNDING, Estimate, standings
+from harness.results.quality import COMPARED_MODELS, SCORE, Anchor, Ranking
+from harness.results.run import ModelResult
+from harness.results.tasks import TaskRecord, metric_key, task_label
+from harness.tasks.benchmark import PAPER_TASKS
+from harness.tasks.metrics import METRICS
 
-# By metric, then by model.
-Estimates = Mapping[str, Mapping[str, Estimate]]
 
+def rank_models(
+    tasks: Mapping[str, TaskRecord],
+    models: list[ModelResult],
+    estimates: Mapping[str, Mapping[str, Mapping[str, Estimate]]],
+    saved: SavedAnchors | None,
+) -> Ranking:
+    """The estimates go by task, model and metric."""
+    rows, tables = {}, {}
+    idle = {task: {m.name for m in models if task in m.learned_nothing} for task in tasks}
+    for task, by_model in estimates.items():
+        for name in tasks[task].ranked:
+            key, metric = metric_key(task, name), METRICS[name]
+            if row := {model: own[name] for model, own in by_model.items() if name in own}:
+                rows[key] = row
+                tables[key] = standings(row, metric.direction, metric.bounds, idle[task])
 
-def rank_models(estimates: Estimates, fbank: str | None, saved: SavedAnchors | None) -> Ranking:
-    """`fbank` names the model that is the zero point."""
-    tables = {metric: standings(row, direction(metric)) for metric, row in estimates.items()}
-    complete = _complete_models(estimates)
+    scored = scored_metrics(tasks)
+    fbank = next((model.name for model in models if model.zero_point), None)
+    why_no_score = _missing_results(tasks, rows, scored, fbank)
     anchors: dict[str, Anchor] = {}
-    if fbank in complete:
-        anchors = _anchors(tables, complete, fbank, saved)
-    why_no_score = _missing_results(estimates, complete, fbank) or _why_no_scale(
-        anchors, rivals=len(complete) - 1, saved=saved
-    )
-    if why_no_score is None:
-        tables[SCORE] = standings({m: _score(estimates, m, anchors) for m in complete}, 1)
+    if fbank and why_no_score is None:
+        # Only models with every scored metric get a score, or have a say in the scale.
+        complete = [m.name for m in models if all(m.name in rows[key] for key in scored)]
+        for key, (task, name) in scored.items():
+            zero = rows[key][fbank]
+            rivals = {m: rows[key][m] for m in complete if m != fbank and m not in idle[task]}
+            best = saved.contents.best.get(key) if saved else _best(rivals, zero, name)
+            if best is not None:
+                anchors[key] = Anchor(zero=zero.value, best=best.value, best_model=best.model)
+        why_no_score = _why_no_scale(anchors, scored, len(complete) - 1, saved)
+        if why_no_score is None:
+            # The anchors are the unit, so their own errors are left out.
+            worth = points_per_unit(anchors, scored)
+            scores = {
+                m: reduce(add, (rows[k][m].scaled(worth[k], -anchors[k].zero) for k in scored))
+                for m in complete
+            }
+            idle_throughout = set.intersection(*(idle[task] for task, _ in scored.values()))
+            tables[SCORE] = standings(scores, 1, learned_nothing=idle_throughout)
     return Ranking(
         standings=tables,
         anchors=anchors,
         anchors_from=saved.name if saved else COMPARED_MODELS,
         why_no_score=why_no_score,
-        resamples=RESAMPLES,
     )
 
 
-def _complete_models(estimates: Estimates) -> list[str]:
-    """Only models with every scored metric get a score, or have a say in the scale."""
-    first, *others = (estimates.get(metric, {}) for metric in SCORED_METRICS)
-    return [model for model in first if all(model in row for row in others)]
-
-
-def _anchors(
-    tables: Mapping[str, list[Standing]], models: list[str], fbank: str, saved: SavedAnchors | None
-) -> dict[str, Anchor]:
-    anchors = {}
-    for metric in SCORED_METRICS:
-        table = [standing for standing in tables[metric] if standing.model in models]
-        zero = next(standing for standing in table if standing.model == fbank)
-        best = saved.contents.best.get(metric) if saved else _best(table, zero)
-        if best is not None:
-            anchors[metric] = Anchor(zero=zero.value, best=best.value, best_model=best.model)
-    return anchors
-
-
-def _best(table: list[Standing], fbank: Standing) -> Best:
-    """A lead over FBANK that is within the noise is no unit: it could outweigh every other task."""
-    ahead = table[: table.index(fbank)]
-    if all(standing.model in fbank.tied_with for standing in ahead):
+def _best(rivals: Mapping[str, Estimate], fbank: Estimate, metric: str) -> Best:
+    """A lead over FBANK within the test's noise is no unit: it could outweigh every other task."""
+    direction = METRICS[metric].direction
+    if not any(each.as_trained.beats(fbank.as_trained, direction) for each in rivals.values()):
         return Best(value=fbank.value)
-    return Best(value=ahead[0].value, model=ahead[0].model)
+    model = max(sorted(rivals), key=lambda model: direction * rivals[model].value)
+    return Best(value=rivals[model].value, model=model)
 
 
-def _missing_results(estimates: Estimates, complete: list[str], fbank: str | None) -> str | None:
-    if absent := [metric for metric in SCORED_METRICS if metric not in estimates]:
-        return f"The score needs all four tasks, and there is no result for {_spoken(absent)}."
+def _missing_results(
+    tasks: Mapping[str, TaskRecord],
+    rows: Mapping[str, Mapping[str, Estimate]],
+    scored: Scored,
+    fbank: str | None,
+) -> str | None:
+    is_papers = all(each.probing == "trained" and not each.is_own for each in tasks.values())
+    if is_papers and (unrun := [task_label(task) for task in PAPER_TASKS if task not in tasks]):
+        return f"The score needs all four tasks, and there is no result for {', '.join(unrun)}."
+    if absent := [key for key in scored if key not in rows]:
+        return f"The score needs every task, and there is no result for {_spoken(absent, scored)}."
     if fbank is None:
         return "FBANK is the score's zero point, and it is not among the models."
-    if fbank not in complete:
-        absent = [metric for metric in SCORED_METRICS if fbank not in estimates[metric]]
-        return f"FBANK is the score's zero point, and it has no result for {_spoken(absent)}."
+    if absent := [key for key in scored if fbank not in rows[key]]:
+        return f"FBANK is the score's zero point, and has no result for {_spoken(absent, scored)}."
     return None
 
 
 def _why_no_scale(
-    anchors: dict[str, Anchor], rivals: int, saved: SavedAnchors | None
+    anchors: dict[str, Anchor], scored: Scored, rivals: int, saved: SavedAnchors | None
 ) -> str | None:
     if saved is None and rivals < 2:
         return (
-            "The score needs two models with all four tasks besides FBANK, or saved anchors: "
+            "The score needs two models with every task besides FBANK, or saved anchors: "
             "one model alone would be its own best, and get 1000 whatever its quality."
         )
-    if saved and (absent := [metric for metric in SCORED_METRICS if metric not in anchors]):
-        return f"{saved.name} has no best value for {_spoken(absent)}."
-    if flat := [m for m, at in anchors.items() if direction(m) * (at.best - at.zero) <= ROUNDING]:
+    if saved and (absent := [key for key in scored if key not in anchors]):
+        return f"{saved.name} has no best value for {_spoken(absent, scored)}."
+    leads = {k: METRICS[scored[k][1]].direction * (at.best - at.zero) for k, at in anchors.items()}
+    if flat := [key for key, lead in leads.items() if lead <= ROUNDING]:
         source = f" in {saved.name}" if saved else ""
         return (
-            f"No model{source} is clearly better than FBANK on {_spoken(flat)}, "
+            f"No model{source} is clearly better than FBANK on {_spoken(flat, scored)}, "
             "so there is no scale."
         )
     return None
 
 
-def _spoken(metrics: list[str]) -> str:
-    special = {"sid_accuracy": "accuracy", "ss_si_sdri": "SI-SDRi"}
-    return ", ".join(
-        f"{task_of(metric).upper()} ({special.get(metric, metric.partition('_')[2].upper())})"
-        for metric in metrics
-    )
-
-
-def _score(estimates: Estimates, model: str, anchors: dict[str, Anchor]) -> Estimate:
-    # The anchors stay fixed: they are the unit, and resampled they could meet and divide by zero.
-    return Estimate(
-        score({metric: estimates[metric][model].value for metric in anchors}, anchors),
-        score({metric: estimates[metric][model].replicates for metric in anchors}, anchors),
-    )
+def _spoken(keys: Iterable[str], scored: Scored) -> str:
+    pairs = (scored[key] for key in keys)
+    return ", ".join(f"{task_label(task)} ({METRICS[name].label})" for task, name in pairs)

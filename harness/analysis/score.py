@@ -2,28 +2,31 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
 
 from harness.results.quality import Anchor
+from harness.results.tasks import TaskRecord, metric_key
 
-if TYPE_CHECKING:  # A run without probes does without NumPy.
-    from harness.analysis.metrics import Floats
-
-SCORED_METRICS = ("asr_wer", "sid_accuracy", "se_pesq", "se_stoi", "ss_si_sdri")
-
-Value = TypeVar("Value", float, "Floats")
+# By its key in standings and anchors: a metric's task, and its name.
+Scored = Mapping[str, tuple[str, str]]
 
 
-def task_of(metric: str) -> str:
-    return metric.partition("_")[0]
+def scored_metrics(tasks: Mapping[str, TaskRecord]) -> Scored:
+    return {
+        metric_key(task, name): (task, name)
+        for task, record in tasks.items()
+        for name in record.scored
+    }
 
 
-def score(values: Mapping[str, Value], anchors: Mapping[str, Anchor]) -> Value:
-    """The score over the anchors' metrics, unclipped. Values are numbers, or arrays of them."""
-    metrics_in = Counter(map(task_of, anchors))
-    points: list[Value] = [
-        1000 * (values[metric] - at.zero) / (at.best - at.zero) / metrics_in[task_of(metric)]
-        for metric, at in anchors.items()
-    ]
-    total: Value = sum(points[1:], points[0])
-    return total / len(metrics_in)
+def points_per_unit(anchors: Mapping[str, Anchor], scored: Scored) -> dict[str, float]:
+    metrics_in = Counter(task for task, _ in scored.values())
+    return {
+        key: 1000 / (anchors[key].best - anchors[key].zero) / metrics_in[task] / len(metrics_in)
+        for key, (task, _) in scored.items()
+    }
+
+
+def score(values: Mapping[str, float], anchors: Mapping[str, Anchor], scored: Scored) -> float:
+    """It is not clipped."""
+    worth = points_per_unit(anchors, scored)
+    return sum(points * (values[key] - anchors[key].zero) for key, points in worth.items())

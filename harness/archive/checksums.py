@@ -1,10 +1,11 @@
 """Lists of SHA-256 digests, in the format of `sha256sum`, which is also BagIt's."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.archive.contents import list_files
+from harness.archive.contents import list_files, plain_name
 from harness.basics.hashing import file_digest
 
 CHECKSUMS_FILE = "SHA256SUMS"
@@ -18,10 +19,10 @@ def listing(digests: Mapping[str, str]) -> bytes:
     return "".join(f"{digests[name]}  {name}\n" for name in sorted(digests)).encode()
 
 
-def write_checksums(folder: Path) -> None:
-    digests = digests_of(folder)
-    digests.pop(CHECKSUMS_FILE, None)
-    (folder / CHECKSUMS_FILE).write_bytes(listing(digests))
+def listing_of(files: Mapping[str, bytes]) -> bytes:
+    """The checksums file for these."""
+    others = files.keys() - {CHECKSUMS_FILE}
+    return listing({plain_name(name): hashlib.sha256(files[name]).hexdigest() for name in others})
 
 
 def check_listing(path: Path, found: Mapping[str, str]) -> list[str]:

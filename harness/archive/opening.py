@@ -1,30 +1,27 @@
 """Opening a run, be it a folder, a bag or an archive. Nothing in it is ever run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import ValidationError
+from packaging.version import InvalidVersion, Version
+from pydantic import BaseModel, Field, ValidationError
 
+from harness import __version__
 from harness.analysis.anchors import first_fault
 from harness.archive import contents
 from harness.archive.bag import PAYLOAD
 from harness.archive.contents import list_files, stays_inside
 from harness.archive.schema import SCHEMA_FILE, SCHEMA_VERSION
 from harness.archive.zipped import unpack
-from harness.errors import InputError
-from harness.results.run import RESULTS_FILE, Results
+from harness.errors import InputError, NewerRunError
+from harness.results.run import ANALYSIS_REVISION, RESULTS_FILE, Results
+from harness.tasks.kinds import KINDS
+from harness.tasks.metrics import METRICS
 
 _GIVE_A_RUN = f"Give a run folder, which has a {RESULTS_FILE}, or its .zip archive."
-
-
-@dataclass(frozen=True)
-class OpenedRun:
-    # For an archive, a temporary folder that lasts as long as the `with` block.
-    folder: Path
-    results: Results
 
 
 @dataclass(frozen=True)
@@ -32,12 +29,6 @@ class Location:
     folder: Path
     # The bag whose payload the folder is, if it is one's.
     bag: Path | None
-
-
-@contextmanager
-def open_run(path: Path) -> Iterator[OpenedRun]:
-    with locate(path) as location:
-        yield OpenedRun(location.folder, read_results(location.folder, path))
 
 
 def is_archive(path: Path) -> bool:
@@ -73,29 +64,53 @@ def read_results(folder: Path, given: Path) -> Results:
         if file.stat().st_size > contents.MAX_BYTES:
             limit = f"{contents.MAX_BYTES / 1e9:g} GB"
             raise InputError(f"{source} is over the limit of {limit}.", _GIVE_A_RUN)
-        results = Results.read(file)
+        text = file.read_bytes()
+        results = Results.model_validate_json(text)
     except OSError as error:
         raise InputError(f"{source} cannot be read: {error.strerror}.", _GIVE_A_RUN) from error
     except ValidationError as error:
-        raise _unreadable(source, error) from error
+        _refuse_newer(source, text)
+        raise InputError(
+            f"{source} is not valid ({first_fault(error)}).",
+            "It is damaged, edited or another program's: get the run again from its source.",
+        ) from error
+    metrics = {name for record in results.tasks.values() for name in record.metrics}
+    kinds = {record.kind for record in results.tasks.values()}
+    if (
+        results.analysis_revision > ANALYSIS_REVISION
+        or metrics - METRICS.keys()
+        or kinds - KINDS.keys()
+    ):
+        _refuse_newer(source, text)
     for name in _paths_named(results):
         if not stays_inside(name):
             raise InputError(f"{source} names {name!r}, which lies outside the run.", _GIVE_A_RUN)
     return results
 
 
-def _unreadable(source: str, error: ValidationError) -> InputError:
-    for fault in error.errors():
-        version = fault["input"]
-        if fault["loc"] == ("schema",) and isinstance(version, int) and version > SCHEMA_VERSION:
-            return InputError(
-                f"{source} has schema {version}, and this harness reads up to {SCHEMA_VERSION}.",
+class _Origin(BaseModel):
+    """All that every release must keep as it is."""
+
+    schema_version: int = Field(alias="schema")
+    harness_version: str = "0"
+    analysis_revision: int = 1
+
+
+def _refuse_newer(source: str, text: bytes) -> None:
+    with suppress(ValidationError, InvalidVersion):
+        origin = _Origin.model_validate_json(text)
+        newer = {
+            f"has schema {origin.schema_version}": origin.schema_version > SCHEMA_VERSION,
+            f"has analysis revision {origin.analysis_revision}": origin.analysis_revision
+            > ANALYSIS_REVISION,
+            f"is of version {origin.harness_version}": Version(origin.harness_version)
+            > Version(__version__),
+        }
+        for sign in filter(newer.get, newer):
+            raise NewerRunError(
+                f"{source} {sign}, so it comes from a newer harness than this, {__version__}.",
                 "Install a newer minisuperb-eval.",
             )
-    return InputError(
-        f"{source} is not valid ({first_fault(error)}).",
-        "It is damaged, edited or another program's: get the run again from its source.",
-    )
 
 
 def _paths_named(results: Results) -> Iterator[str]:

@@ -2,49 +2,95 @@
 
 import gc
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rapidfuzz.distance import Prefix
 
-from harness.analysis.anchors import ANCHORS_FILE, anchors_of, read_anchors
 from harness.analysis.published import published_cost
+from harness.archive.agreement import check_agreement
 from harness.archive.bag import PAYLOAD, check_bag
-from harness.archive.checksums import CHECKSUMS_FILE, check_listing, digests_of
+from harness.archive.checksums import CHECKSUMS_FILE, check_listing, digests_of, listing_of
+from harness.archive.contents import list_files
 from harness.archive.figures import MAX_SHOWN, check_figures, mismatches
 from harness.archive.opening import Location, is_archive, locate, read_results
-from harness.archive.zipped import check_seal, image_digests
-from harness.errors import HarnessError, InputError
+from harness.archive.run import Run
+from harness.archive.zipped import IMAGES_FOLDER, check_seal, image_digests
+from harness.errors import HarnessError, InputError, NewerRunError
 from harness.report.render import render
 from harness.report.source_digest import report_edition
-from harness.results.run import RESULTS_FILE, Results
+from harness.results.run import ANALYSIS_REVISION, RESULTS_FILE, Results
+
+REPORTS = ("report.html", "report.md")
 
 
-def verify(path: Path) -> list[str]:
-    """Everything that differs, each with its place and both values. Empty if the run is sound."""
-    faults = check_seal(path) if is_archive(path) else []
-    try:
-        with locate(path) as location, _collector_paused():
-            digests, bag_faults = _read_digests(location, path)
-            faults += bag_faults + check_listing(location.folder / CHECKSUMS_FILE, digests)
-            results = read_results(location.folder, path)
-            faults += _check_results(location.folder, results, digests)
-    except InputError as error:
-        # In a run known to be damaged, an unreadable file is one more finding.
-        if not faults:
-            raise
-        faults.append(error.cause)
-    return faults
+@dataclass
+class Verification:
+    # Everything that differs, each with its place and both values. Empty if the run is sound.
+    faults: list[str] = field(default_factory=list)
+    checked: list[str] = field(default_factory=list)
+    # What nothing but the run's own hashes vouches for.
+    unchecked: list[str] = field(default_factory=list)
+
+    def require_sound(self, path: Path) -> "Verification":
+        if self.faults:
+            listed = "".join(f"\n  {fault}" for fault in self.faults)
+            raise HarnessError(f"{path} does not verify:{listed}")
+        return self
+
+
+def verify(path: Path) -> Verification:
+    with _examined(path) as (found, _, _):
+        return found
+
+
+def verified_run(path: Path) -> Run:
+    """No figure leaves a run that fails."""
+    with _examined(path) as (found, folder, results):
+        found.require_sound(path)
+        assert folder is not None
+        assert results is not None
+        kept = (
+            item
+            for item in list_files(folder).items()
+            if not item[0].startswith(f"{IMAGES_FOLDER}/")
+        )
+        files = {name: file.read_bytes() for name, file in kept}
+    return Run(results, files | {CHECKSUMS_FILE: listing_of(files)})
+
+
+@contextmanager
+def _examined(path: Path) -> Iterator[tuple[Verification, Path | None, Results | None]]:
+    found = Verification(check_seal(path) if is_archive(path) else [])
+    folder, results = None, None
+    with ExitStack() as stack:
+        try:
+            location = stack.enter_context(locate(path))
+            stack.enter_context(_collector_paused())
+            folder, (digests, bag_faults) = location.folder, _read_digests(location, path)
+            found.faults += bag_faults + check_listing(folder / CHECKSUMS_FILE, digests)
+            found.checked.append(f"the hashes of all {len(digests) - 1:,} files")
+            results = read_results(folder, path)
+            _check_results(folder, results, digests, found)
+        except InputError as error:
+            # In a run known to be damaged, an unreadable file is one more finding.
+            if not found.faults or isinstance(error, NewerRunError):
+                raise
+            found.faults.append(error.cause)
+        yield found, folder, results
 
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """A large run is a million small records with no cycles. Scanning them doubles the time."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        if was_enabled:
+            gc.enable()
 
 
 def _read_digests(location: Location, path: Path) -> tuple[dict[str, str], list[str]]:
@@ -57,42 +103,43 @@ def _read_digests(location: Location, path: Path) -> tuple[dict[str, str], list[
     return payload, check_bag(location.bag, found)
 
 
-def _check_results(folder: Path, results: Results, digests: Mapping[str, str]) -> list[str]:
-    faults = list(dict.fromkeys(_check_locks(results, digests)))
-    faults += _check_adapters(results, digests)
+def _check_results(
+    folder: Path, results: Results, digests: Mapping[str, str], found: Verification
+) -> None:
+    found.faults += (f"{name}: missing" for name in REPORTS if name not in digests)
+    is_ours = results.report_edition == report_edition()
     try:
-        faults += (f"{RESULTS_FILE}: {fault}" for fault in check_figures(results))
-        if ANCHORS_FILE in digests:
-            saved = read_anchors(folder / ANCHORS_FILE)
-            faults += mismatches(ANCHORS_FILE, saved.contents, anchors_of(results))
+        found.faults += (f"{RESULTS_FILE}: {fault}" for fault in check_figures(results))
+        found.faults += dict.fromkeys(check_agreement(folder, results, digests))
         # Other code may word its reports, and quote the leaderboard, in another way.
-        if results.report_edition == report_edition():
-            faults += _check_published(results)
-            faults += _check_reports(folder, results)
+        if is_ours:
+            found.faults += (*_check_published(results), *_check_reports(folder, results))
     # Edited records can break any assumption: an empty curve, a missing key, a total of zero.
     except (HarnessError, LookupError, ValueError, ArithmeticError) as error:
-        faults.append(f"{RESULTS_FILE}: its figures cannot be recomputed ({error})")
-    return faults
+        found.faults.append(f"{RESULTS_FILE}: its figures cannot be recomputed ({error})")
 
-
-def _check_locks(results: Results, digests: Mapping[str, str]) -> Iterator[str]:
-    for model in results.models:
-        for environment in (model.environment, *(job.environment for job in model.jobs)):
-            if environment is None or environment.lock_sha256 is None:
-                continue
-            name = f"locks/{environment.family}.lock"
-            if digests.get(name) != environment.lock_sha256:
-                found = digests.get(name, "missing")
-                yield f"{name}: {RESULTS_FILE} has {environment.lock_sha256}, the file is {found}"
-
-
-def _check_adapters(results: Results, digests: Mapping[str, str]) -> Iterator[str]:
-    for model in results.models:
-        for source, recorded in model.inputs.items():
-            name = f"models/{model.folder}/{source}"
-            if source.startswith("adapter/") and digests.get(name) != recorded:
-                found = digests.get(name, "missing")
-                yield f"{name}: {RESULTS_FILE} has {recorded}, the file is {found}"
+    found.checked += [
+        "every total, metric and score, recomputed from the per-utterance records",
+        "that the manifests, locks, adapters, recipe and settings agree with the results",
+    ]
+    statistics = "intervals, ranks, ties, and which probes learned nothing"
+    if results.ranking and results.analysis_revision == ANALYSIS_REVISION:
+        found.checked.append(f"{statistics}, recomputed")
+    elif results.ranking:
+        found.unchecked.append(
+            "intervals, ranks, ties and the choice of anchors: they are of analysis revision "
+            f"{results.analysis_revision}, and this harness has {ANALYSIS_REVISION}"
+        )
+    if is_ours:
+        found.checked.append(
+            "both reports, rendered again, and the published figures that they quote"
+        )
+    else:
+        found.unchecked.append(
+            "both reports, and the published figures that they quote: other code rendered them, so "
+            "trust only what `harness report` renders anew"
+        )
+    found.unchecked.append("the per-utterance records themselves, logs, hardware and versions")
 
 
 def _check_published(results: Results) -> Iterator[str]:
@@ -104,10 +151,11 @@ def _check_published(results: Results) -> Iterator[str]:
 
 def _check_reports(folder: Path, results: Results) -> Iterator[str]:
     for name, rendered in (render(results, "html") | render(results, "md")).items():
-        if not (folder / name).is_file():
-            yield f"{name}: missing"
-            continue
-        stored = (folder / name).read_bytes().decode(errors="replace")
+        stored = (
+            (folder / name).read_bytes().decode(errors="replace")
+            if (folder / name).is_file()
+            else rendered
+        )
         if stored != rendered:
             at = Prefix.similarity(stored, rendered)
             line = stored.count("\n", 0, at) + 1

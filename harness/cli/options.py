@@ -1,60 +1,33 @@
-"""The options that several commands share."""
+"""How each field of a request is typed on the command line. Its default is the request's."""
 
-import re
-from enum import StrEnum
+import inspect
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option, Typer
 
-from harness.basics.paths import user_path
-
-STALL_SECONDS = 1800
-SLURM_MINUTES = 240
-
-_FACTORS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
+Command = Callable[..., None]
 
 
-def quantity(text: str) -> int:
-    """1.5e12, 1500G, 20 GB or 1,500,000."""
-    number = r"\d{1,3}(?:,\d{3}){2,}|\d+\.?\d*(?:E\+?\d{1,2})?"
-    found = re.fullmatch(rf"({number}) ?([KMGTP]?)(?:B|MACS?)?", text.upper())
-    if not found:
-        raise BadParameter(f"'{text}' is not an amount. Write it as 500G, 20GB or 1.5e12.")
-    return round(float(found[1].replace(",", "")) * _FACTORS[found[2]])
+def _text(metavar: str, help: str) -> Any:
+    return Annotated[str | None, Option(metavar=metavar, help=help)]
 
 
-class RuntimeName(StrEnum):
-    AUTO = "auto"
-    DOCKER = "docker"
-    APPTAINER = "apptainer"
-    VENV = "venv"
-    CURRENT = "current"
+def _texts(metavar: str, help: str) -> Any:
+    return Annotated[list[str] | None, Option(metavar=metavar, help=help)]
 
 
-class ExecutorName(StrEnum):
-    LOCAL = "local"
-    SLURM = "slurm"
+def _count(help: str, metavar: str = "N") -> Any:
+    return Annotated[int | None, Option(metavar=metavar, help=help)]
 
 
-Targets = Annotated[
-    list[str],
-    Argument(
-        metavar="TARGET...",
-        help="A bundled model's name, a manifest, a checkpoint file, a Hugging Face folder, "
-        "a Hub id, or torchaudio:PIPELINE.",
-    ),
-]
+def _switch(names: str, help: str) -> Any:
+    return Annotated[bool, Option(names, help=help, show_default=False)]
+
+
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder or its archive.")]
-
-Out = Annotated[
-    Path | None,
-    Option(parser=user_path, metavar="DIR", help="The run folder. [default: under runs/]"),
-]
-Json = Annotated[bool, Option("--json", help="Print results.json, and nothing else, on stdout.")]
-Archive = Annotated[bool, Option("--archive", help="Also pack the run as a BagIt bag.")]
-WithImage = Annotated[bool, Option("--with-image", help="--archive, with the container images.")]
-
+Out = Annotated[str | None, Option(metavar="DIR", help="A new folder; by default under runs/.")]
 Data = Annotated[
     list[str] | None,
     Option(
@@ -62,59 +35,113 @@ Data = Annotated[
         help="A corpus on disk: librispeech, librilight, voxceleb1, voicebank, librimix or noise.",
     ),
 ]
-Audio = Annotated[
-    Path | None,
-    Option(
-        parser=user_path, metavar="DIR", help="Your own recordings, in place of the 32 utterances."
-    ),
+Suite = Annotated[
+    str | None, Option(metavar="NAME", help="cost, linear, quick, minisuperb, or a recipe file.")
 ]
-Checkpoint = Annotated[
-    Path | None,
-    Option(
-        parser=user_path, metavar="PATH", help="The weights of the one target, already on disk."
-    ),
-]
-Normalize = Annotated[
-    bool | None,
-    Option(
-        "--normalize/--no-normalize",
-        show_default=False,
-        help="Waveform normalisation, for checkpoints that do not record it.",
-    ),
-]
-Strict = Annotated[bool, Option("--strict", help="A stage that cannot run is an error.")]
-Force = Annotated[bool, Option("--force", help="Ignore stored results.")]
-
-Suite = Annotated[str, Option(metavar="NAME", help="cost, quick, minisuperb, or a recipe file.")]
 Tasks = Annotated[
-    list[str] | None, Option(metavar="LIST", help="Some of asr,sid,se,ss. [default: all]")
+    list[str] | None, Option(metavar="LIST", help="Some of the suite's, such as asr,sid.")
 ]
-Seed = Annotated[int, Option(min=0, max=2**31, metavar="N", help="The first seed.")]
-Seeds = Annotated[int, Option(min=1, max=100, metavar="N", help="Train each probe N times.")]
-Sweep = Annotated[bool, Option("--sweep", help="Choose each probe's learning rate on dev.")]
-Fraction = Annotated[float, Option(metavar="SHARE", help="Train on this share of the data.")]
-Anchors = Annotated[
-    Path | None,
-    Option(parser=user_path, metavar="FILE", help="Score against another run's anchors.json."),
-]
-Latency = Annotated[bool, Option("--latency", help="Also measure real-time factor and memory.")]
-Tf32 = Annotated[bool, Option("--tf32", help="Allow TF32 on a GPU: faster, less exact.")]
-
-Runtime = Annotated[RuntimeName, Option(case_sensitive=False, help="Where jobs run.")]
+Runtime = Annotated[str, Option(metavar="NAME", help="auto, docker, apptainer, venv or current.")]
 BaseImage = Annotated[
     str | None,
     Option(metavar="IMAGE", help="What images are built on; by default HARNESS_BASE_IMAGE."),
 ]
-Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
-Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Work on N models at once.")]
-StallTimeout = Annotated[
-    float, Option(min=1, metavar="SECONDS", help="Stop a worker that is silent for this long.")
-]
 
-Executor = Annotated[ExecutorName, Option(case_sensitive=False, help="Here, or on a cluster.")]
-Partition = Annotated[str | None, Option(metavar="NAME", help="Slurm: the partition.")]
-Account = Annotated[str | None, Option(metavar="NAME", help="Slurm: the account.")]
-Gpus = Annotated[int, Option(min=0, metavar="N", help="Slurm: GPUs per job.")]
-Cpus = Annotated[int | None, Option(min=1, metavar="N", help="Slurm: cores per job.")]
-Memory = Annotated[int | None, Option(min=1, metavar="GB", help="Slurm: memory per job.")]
-Time = Annotated[int, Option(min=1, metavar="MINUTES", help="Slurm: the time limit of a job.")]
+# In the order of --help.
+OPTIONS: dict[str, Any] = {
+    "targets": Annotated[
+        list[str],
+        Argument(
+            metavar="TARGET...",
+            help="A bundled model's name, a manifest, a checkpoint file, a Hugging Face folder, "
+            "a folder of checkpoints, a Hub id, or torchaudio:PIPELINE.",
+        ),
+    ],
+    "run": Run,
+    "suite": Suite,
+    "dataset": _texts(
+        "NAME=PATH", "Your own labelled speech; PATH:COLUMN says what to learn. May be repeated."
+    ),
+    "data": Data,
+    "audio": _text("DIR", "Your own recordings, in place of the 32 utterances."),
+    "checkpoint": _text("PATH", "The weights of the one target, already on disk."),
+    "checkpoints": _text("DIR", "Where the run's checkpoints now lie."),
+    "normalize": Annotated[
+        bool | None,
+        Option(
+            "--normalize/--no-normalize",
+            show_default=False,
+            help="Waveform normalisation, whatever the checkpoint says.",
+        ),
+    ],
+    "depth": _texts("LIST", "Cut each target to its first N blocks, for each N: 4,8,12."),
+    "max_macs": _text("N", "Drop what costs more, such as 900G."),
+    "disk": _text("SIZE", "Room for features, such as 20GB."),
+    "keep": _count("Drop a checkpoint only if this many are clearly better."),
+    "finalists": _text("SUITE", "Then give the first --keep places this suite, such as quick."),
+    "watch": _switch("--watch", "Go on as new checkpoints appear, until Ctrl-C."),
+    "tensorboard": _text("DIR", "Also write the figures as TensorBoard scalars."),
+    "rank_utterances": _count("Also measure the effective rank, on this many utterances."),
+    "trust": _switch("--trust", "Run the run's own adapters and locks without asking."),
+    "strict": _switch("--strict", "A stage that cannot run is an error."),
+    "force": _switch("--force", "Ignore stored results."),
+    "out": Out,
+    "json": _switch("--json", "Print results.json, and nothing else, on stdout."),
+    "archive": _switch("--archive", "Also pack the run as a BagIt bag."),
+    "with_image": _switch("--with-image", "--archive, with the container images."),
+    "include_private": _switch(
+        "--include-private", "Keep your datasets' transcripts, speakers and file names in the run."
+    ),
+    "latency": _switch("--latency", "Also measure real-time factor and memory."),
+    "tasks": Tasks,
+    "seed": _count("The first seed."),
+    "seeds": _count("Train each probe N times."),
+    "sweep": _switch("--sweep", "Choose each probe's learning rate on dev."),
+    "fraction": Annotated[float, Option(metavar="SHARE", help="Train on this share of the data.")],
+    "anchors": _text("FILE", "Score against another run's anchors.json."),
+    "evict": _switch("--evict", "Delete the probes' features once they are used."),
+    "runtime": Runtime,
+    "base_image": BaseImage,
+    "device": _text("NAME", "auto, cpu, cuda or cuda:N."),
+    "tf32": _switch("--tf32", "Allow TF32 on a GPU: faster, less exact."),
+    "tuned_kernels": _switch(
+        "--tuned-kernels/--no-tuned-kernels", "On a CPU, extract with our faster kernels or not."
+    ),
+    "jobs": _count("Work on N models at once."),
+    "stall_timeout": Annotated[
+        float, Option(metavar="SECONDS", help="Stop a worker that is silent for this long.")
+    ],
+    "executor": _text("NAME", "local or slurm."),
+    "partition": _text("NAME", "Slurm: the partition."),
+    "account": _text("NAME", "Slurm: the account."),
+    "gpus": _count("Slurm: GPUs per job."),
+    "cpus": _count("Slurm: cores per job."),
+    "memory": _count("Slurm: memory per job.", "GB"),
+    "time": _count("Slurm: the time limit of a job.", "MINUTES"),
+}
+
+
+def command(
+    app: Typer,
+    function: Callable[..., object],
+    *,
+    json: bool = True,
+    required: Collection[str] = (),
+) -> Callable[[Command], Command]:
+    """Makes a command with the name, help and options of a function of the API."""
+    defaults = {name: each.default for name, each in inspect.signature(function).parameters.items()}
+    defaults |= dict.fromkeys(required, inspect.Parameter.empty) | ({"json": False} if json else {})
+    parameters = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=typed
+        )
+        for name, typed in OPTIONS.items()
+        if name in defaults
+    ]
+
+    def register(body: Command) -> Command:
+        vars(body)["__signature__"] = inspect.Signature(parameters)
+        body.__annotations__ = {each.name: each.annotation for each in parameters}
+        return app.command(function.__name__, help=function.__doc__)(body)
+
+    return register

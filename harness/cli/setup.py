@@ -18,20 +18,16 @@ def fetch(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[TARGET|CORPUS]...", help="Models and corpora.")
     ] = None,
-    suite: opt.Suite = "cost",
+    suite: opt.Suite = None,
     data: opt.Data = None,
     tasks: opt.Tasks = None,
 ) -> None:
     """Download what a run needs, so that it then works with no network."""
-    from harness.cli.parsing import parse_data, parse_tasks
-    from harness.pipeline.plan import Request
     from harness.pipeline.prefetch import prefetch
-    from harness.results.run import Settings
+    from harness.pipeline.request import Request
     from harness.store.entries import Store
 
-    request = Request(
-        Settings(suite=suite, tasks=parse_tasks(tasks)), parse_data(data), strict=True
-    )
+    request = Request(names or [], suite=suite, data=data, tasks=tasks, strict=True)
     store = Store.default()
     with store.in_use():
         prefetch(names or [], request, store)
@@ -43,13 +39,14 @@ def build(
         list[str] | None,
         typer.Argument(metavar="[FAMILY|TARGET]...", help="[default: every bundled family]"),
     ] = None,
-    runtime: opt.Runtime = opt.RuntimeName.AUTO,
+    runtime: opt.Runtime = "auto",
     base_image: opt.BaseImage = None,
 ) -> None:
     """Build environments ahead of a run."""
     from harness.environments.families import FAMILIES, Family
     from harness.models.model import family_of_target
     from harness.models.targets import read_target
+    from harness.pipeline.request import Machine
     from harness.runtimes.choose import choose_runtime
     from harness.store.entries import Store
 
@@ -59,7 +56,7 @@ def build(
     ]
     store = Store.default()
     with store.in_use():
-        chosen = choose_runtime(runtime, store, base_image)
+        chosen = choose_runtime(Machine(runtime=runtime).runtime.lower(), store, base_image)
         for family in dict.fromkeys(families):
             print(f"{family.name}: {chosen.name} {chosen.build(family).environment_id[:12]}")
 
@@ -67,7 +64,7 @@ def build(
 @app.command()
 def models() -> None:
     """List the bundled models."""
-    from harness.cli.tables import print_table
+    from harness.cli.present import print_table
     from harness.models.targets import bundled_manifests, read_manifest
 
     manifests = [read_manifest(path).manifest for path in bundled_manifests().values()]
@@ -78,7 +75,7 @@ def models() -> None:
 @app.command()
 def doctor(base_image: opt.BaseImage = None) -> None:
     """Check the store, disk, runtimes, compiler, GPU and download sources."""
-    from harness.cli.tables import print_table
+    from harness.cli.present import print_table
     from harness.pipeline.doctor import examine
     from harness.store.entries import Store
 
@@ -93,7 +90,7 @@ def show_cache(context: typer.Context) -> None:
     """Show what the store holds, or prune it."""
     if context.invoked_subcommand:
         return
-    from harness.cli.tables import print_usage
+    from harness.cli.present import print_usage
     from harness.store.entries import Store
     from harness.store.pruning import KINDS, entries, usage
 
@@ -113,7 +110,7 @@ def prune(
     ] = 0,
 ) -> None:
     """Delete store entries. Run folders and your own files are never touched."""
-    from harness.cli.tables import print_usage
+    from harness.cli.present import print_usage
     from harness.store import pruning as stored
     from harness.store.entries import Store
 

@@ -1,10 +1,9 @@
 """Spreads the models of a run over this machine's cores and GPUs, or over a Slurm cluster."""
 
-import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 
@@ -14,60 +13,41 @@ from harness.jobs.execute import Executor, new_run_id
 from harness.jobs.gpus import check_device_name, choose_gpus, confirmed_gpus
 from harness.jobs.slurm import SlurmOptions, map_on_slurm
 from harness.pipeline.evaluation import Evaluation
+from harness.pipeline.request import Request, as_request
 from harness.runtimes.choose import choose_runtime
 from harness.store.entries import Store
 
 Step = Callable[[Evaluation, Executor], None]
 
 
-@dataclass(frozen=True)
-class Resources:
-    """Where and how jobs run. No figure depends on it, beyond a device's rounding."""
-
-    runtime: str = "auto"
-    base_image: str | None = None
-    device: str = "auto"
-    jobs: int = 1
-    force: bool = False
-    stall_seconds: float = math.inf
-    slurm: SlurmOptions | None = None
-    store: Store = field(default_factory=Store.default)
-    run_id: str = field(default_factory=new_run_id)
-
-    def executor(self) -> Executor:
-        runtime = choose_runtime(self.runtime, self.store, self.base_image)
-        return Executor(
-            self.store,
-            runtime,
-            force=self.force,
-            stall_seconds=self.stall_seconds,
-            run_id=self.run_id,
-        )
-
-
 class Dispatcher:
-    def __init__(self, resources: Resources) -> None:
-        check_device_name(resources.device)
-        self.executor = resources.executor()
-        self._gpus = [] if resources.slurm else choose_gpus(resources.device)
-        # Compute nodes must use the runtime whose environments were built here.
-        self._resources = replace(resources, runtime=self.executor.runtime.name)
+    def __init__(self, request: Request, store: Store, run_id: str | None = None) -> None:
+        check_device_name(request.device)
+        self.executor = Executor(
+            store,
+            choose_runtime(request.runtime.lower(), store, request.base_image),
+            force=request.force,
+            stall_seconds=request.stall_timeout,
+            run_id=run_id or new_run_id(),
+        )
+        self._request, self._jobs = request, request.jobs or 1
+        self._gpus = [] if request.on_slurm else choose_gpus(request.device)
 
     def confirm_gpus(self, family: Family) -> None:
         """Run the test kernel on each GPU that will be used, before any long work."""
-        wanted = self._gpus[: self._resources.jobs]
-        self._gpus = confirmed_gpus(wanted, self._resources.device, self.executor, family)
+        wanted = self._gpus[: self._jobs]
+        self._gpus = confirmed_gpus(wanted, self._request.device, self.executor, family)
 
     def apply(
         self, step: Step, evaluations: list[Evaluation], other_families: Iterable[Family] = ()
     ) -> list[Evaluation]:
         """Take each evaluation through a step. One that fails does not stop the others."""
-        if self._resources.slurm is None:
+        if not self._request.on_slurm:
             return self._apply_here(step, evaluations)
-        return self._apply_on_slurm(step, evaluations, other_families, self._resources.slurm)
+        return self._apply_on_slurm(step, evaluations, other_families)
 
     def _apply_here(self, step: Step, evaluations: list[Evaluation]) -> list[Evaluation]:
-        workers = max(1, min(self._resources.jobs, len(evaluations)))
+        workers = max(1, min(self._jobs, len(evaluations)))
         cores = max(1, usable_cores() // workers) if workers > 1 else None
         idle: SimpleQueue[Executor] = SimpleQueue()
         for slot in range(workers):
@@ -99,7 +79,6 @@ class Dispatcher:
         step: Step,
         evaluations: list[Evaluation],
         other_families: Iterable[Family],
-        options: SlurmOptions,
     ) -> list[Evaluation]:
         for family in other_families:
             self.executor.runtime.build(family)
@@ -107,9 +86,22 @@ class Dispatcher:
             with evaluation.catching_failure():
                 self.executor.runtime.build(evaluation.model.family)
         ready = [each for each in evaluations if each.error is None]
-        on_node = partial(_apply_on_node, replace(self._resources, slurm=None), step)
-        logs = self._resources.store.path("slurm", "logs")
-        outcomes = iter(map_on_slurm(on_node, ready, options, logs))
+        request, store = self._request, self.executor.store
+        # Compute nodes must use the runtime whose environments were built here.
+        here = dict.fromkeys(["partition", "account", "cpus", "memory"])
+        on_node = as_request(
+            request, runtime=self.executor.runtime.name, executor="local", gpus=0, **here
+        )
+        task = partial(_apply_on_node, on_node, store, self.executor.run_id, step)
+        options = SlurmOptions(
+            request.partition,
+            request.account,
+            request.gpus,
+            request.time,
+            request.cpus,
+            request.memory,
+        )
+        outcomes = iter(map_on_slurm(task, ready, options, store.path("slurm", "logs")))
         done = []
         for evaluation in evaluations:
             outcome = evaluation if evaluation.error else next(outcomes)
@@ -119,8 +111,10 @@ class Dispatcher:
         return done
 
 
-def _apply_on_node(resources: Resources, step: Step, evaluation: Evaluation) -> Evaluation:
-    return Dispatcher(resources).apply(step, [evaluation])[0]
+def _apply_on_node(
+    request: Request, store: Store, run_id: str, step: Step, evaluation: Evaluation
+) -> Evaluation:
+    return Dispatcher(request, store, run_id).apply(step, [evaluation])[0]
 
 
 def usable_cores() -> int:

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
-from harness.contract.audio import Length
-from harness.contract.base import LOG_FILE, Device, Job
+from harness.contract.base import LOG_FILE, Input, Job
 from harness.contract.cost import ProfileJob, ProfileResult
-from harness.contract.features import ExtractJob, ExtractResult
+from harness.contract.features import ExtractJob, ExtractResult, Form
+from harness.contract.model import Loading, ModelSpec
 from harness.environments.families import Family
 from harness.errors import HarnessError, UnreachableError, explained
 from harness.jobs.execute import Executor, Finished
 from harness.models.model import SUPPLY_CHECKPOINT, Model
+from harness.pipeline.entrants import Rejected
 from harness.pipeline.plan import Plan
-from harness.results.quality import Probe
+from harness.results.quality import LinearProbe, Probe
 from harness.results.run import Features, JobRecord, Screening, Skipped
 
 
@@ -26,12 +27,50 @@ class Evaluation:
     model: Model
     profile: ProfileResult | None = None
     features: Features | None = None
-    probes: dict[str, Probe] = field(default_factory=dict)
+    loadings: list[Loading] = field(default_factory=list)
+    probes: dict[str, Probe | LinearProbe] = field(default_factory=dict)
     screening: Screening | None = None
     skipped: list[Skipped] = field(default_factory=list)
     jobs: list[JobRecord] = field(default_factory=list)
     logs: dict[str, str] = field(default_factory=dict)
     error: HarnessError | None = None
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def is_untrained(self) -> bool:
+        return self.model.spec.random_weights or any(each.untrained for each in self.loadings)
+
+    def seed(self, plan: Plan) -> dict[str, Any]:
+        """For a job that builds the model. Trained weights give the same states for any --seed."""
+        return {"seed": plan.settings.seed} if self.is_untrained else {}
+
+    def extraction(
+        self, plan: Plan, executor: Executor, spec: ModelSpec, audio: Input, form: Form
+    ) -> ExtractJob:
+        return ExtractJob(
+            model=spec,
+            audio=audio,
+            form=form,
+            device=executor.device,
+            tf32=plan.settings.tf32,
+            tuned_kernels=plan.settings.tuned_kernels,
+            **self.seed(plan),
+        )
+
+    def extract(
+        self, executor: Executor, job: ExtractJob, label: str
+    ) -> tuple[ExtractResult, Path]:
+        finished = self.run(executor, job, self.model.family, label)
+        result = finished.result(ExtractResult)
+        self.note_loading(result.loading)
+        return result, finished.folder
+
+    def note_loading(self, loading: Loading) -> None:
+        self.model.require_nothing_missed(loading)
+        self.loadings.append(loading)
 
     def run(self, executor: Executor, job: Job, family: Family, label: str) -> Finished:
         try:
@@ -53,7 +92,7 @@ class Evaluation:
     def can_run(self, stage: str, plan: Plan, why_no_input: UnreachableError | None) -> bool:
         """Whether a stage has real weights and its input. If not, that is noted, or an error."""
         missing = [error for error in (self._why_no_weights(), why_no_input) if error]
-        if missing and plan.strict:
+        if missing and plan.request.strict:
             raise missing[0]
         self.skipped += [Skipped(stage=stage, cause=e.cause, remedy=e.remedy) for e in missing]
         return not missing
@@ -73,46 +112,36 @@ class Evaluation:
             self.logs[label] = log.read_text(encoding="utf-8")
 
 
-class JobSettings(TypedDict):
-    device: Device
-    tf32: bool
-    seed: int
-
-
-def job_settings(plan: Plan, executor: Executor) -> JobSettings:
-    return {"device": executor.device, "tf32": plan.settings.tf32, "seed": plan.settings.seed}
+Outcome = Evaluation | Rejected
 
 
 def profile(evaluation: Evaluation, plan: Plan, executor: Executor) -> None:
     model, settings = evaluation.model, plan.settings
     job = ProfileJob(
         model=model.spec,
-        lengths=[
-            Length(id=u.id, samples=u.samples, bucket=u.bucket) for u in plan.utterances.utterances
-        ],
+        lengths=plan.utterances.lengths,
         audio=plan.audio,
-        seed=settings.seed,
         latency=settings.latency,
         # Counts are the same on every device.
         device=executor.device if settings.latency else "cpu",
         tf32=settings.tf32 and settings.latency,
+        **evaluation.seed(plan),
     )
     if settings.latency:  # A stored time may be another machine's.
         executor = executor.forced()
-    evaluation.profile = evaluation.run(executor, job, model.family, "profile").result(
-        ProfileResult
-    )
+    finished = evaluation.run(executor, job, model.family, "profile")
+    counted = finished.result(ProfileResult)
+    evaluation.note_loading(counted.loading)
+    # It may name paths of this machine. What readers need of it is recorded with the model.
+    evaluation.profile = counted.model_copy(update={"loading": Loading()})
 
 
 def extract(evaluation: Evaluation, plan: Plan, executor: Executor) -> None:
-    # The probes' own extraction may well run without these recordings.
-    stage = "extraction" if plan.suite is None else "extraction of the profiled utterances"
-    if not evaluation.can_run(stage, plan, plan.why_no_audio):
+    if not evaluation.can_run("extraction", plan, plan.why_no_audio):
         return
     assert plan.audio is not None
-    model = evaluation.model
-    job = ExtractJob(model=model.spec, audio=plan.audio, form="raw", **job_settings(plan, executor))
-    stored = evaluation.run(executor, job, model.family, "extract").result(ExtractResult)
+    job = evaluation.extraction(plan, executor, evaluation.model.spec, plan.audio, "raw")
+    stored, _ = evaluation.extract(executor, job, "extract")
     evaluation.features = Features(
         layers=stored.layers,
         width=stored.width,

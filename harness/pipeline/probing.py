@@ -1,17 +1,27 @@
-"""Extracts a suite's features once, and trains each task's probe from them."""
+"""Extracts a suite's features once, and fits each task's probe to them."""
 
-from collections.abc import Collection
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.base import Input
 from harness.contract.features import BYTES_PER_VALUE, ExtractJob
-from harness.contract.probes import ProbeJob, ProbeResult
-from harness.jobs.execute import Executor
-from harness.pipeline.evaluation import Evaluation, job_settings
+from harness.contract.linear import Fold, LinearJob, LinearResult
+from harness.contract.probes import Output, ProbeJob, ProbeResult, TaskJob
+from harness.errors import HarnessError, InputError
+from harness.jobs.execute import Executor, Finished
+from harness.pipeline.entrants import raise_together
+from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.plan import Plan
-from harness.results.quality import Probe
-from harness.tasks.benchmark import PAPER_TASKS
+from harness.results.quality import LinearProbe, Probe
+from harness.tasks.measures import without_text
+
+if TYPE_CHECKING:
+    from harness.suites.prepare import PreparedTask
 
 
 @dataclass(frozen=True)
@@ -20,7 +30,7 @@ class Round:
 
     extraction: ExtractJob
     key: str
-    probes: dict[str, ProbeJob]
+    probes: dict[str, TaskJob]
     feature_bytes: int
 
 
@@ -29,49 +39,50 @@ def plan_rounds(
 ) -> list[Round]:
     assert plan.suite is not None
     assert evaluation.profile is not None
-    model, shape, common = evaluation.model, evaluation.profile, job_settings(plan, executor)
+    model, shape = evaluation.model, evaluation.profile
     rounds: dict[str, Round] = {}
     for task, prepared in plan.suite.tasks.items():
         if task not in tasks:
             continue
-        job = ExtractJob(
-            model=model.spec_for(PAPER_TASKS[task].kind),
-            audio=prepared.audio,
-            form=prepared.form,
-            **common,
-        )
+        spec = model.spec_for(prepared.record.kind)
+        job = evaluation.extraction(plan, executor, spec, prepared.audio, prepared.form)
         key = executor.key(job, model.family)
         frames = prepared.seconds * SAMPLE_RATE / shape.stride
         per_state = frames * BYTES_PER_VALUE[prepared.form] + prepared.utterances * 4
         rounds.setdefault(key, Round(job, key, {}, int(per_state * shape.layers * shape.width)))
-        rounds[key].probes[task] = ProbeJob(
-            task=task,
-            kind=PAPER_TASKS[task].kind,
-            metric=PAPER_TASKS[task].metrics("trained")[0],
-            # Named by their key, not their bytes, so that a stored probe outlives its features.
-            features=Input(path=executor.store.path(job.stage, key), sha256=key),
-            audio=prepared.audio,
-            **prepared.folds[0],
-            training=prepared.training,
-            seeds=[plan.settings.seed + offset for offset in range(plan.settings.seeds)],
-            **common,
-        )
+        # Named by their key, not their bytes, so that a stored probe outlives its features.
+        features = Input(path=executor.store.path(job.stage, key), sha256=key)
+        rounds[key].probes[task] = _job(task, prepared, features, plan, executor)
     return list(rounds.values())
 
 
-def probe(
-    evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[str], *, evict: bool
-) -> None:
-    rounds = plan_rounds(evaluation, plan, executor, tasks)
+def probe(evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[str]) -> None:
+    rounds, evict = plan_rounds(evaluation, plan, executor, tasks), plan.request.evict
     needs = [_bytes_to_write(each, plan, executor) for each in rounds]
     executor.store.require_space(
-        max(needs, default=0) if evict else sum(needs), f"Extracting {evaluation.model.name}"
+        max(needs, default=0) if evict else sum(needs), f"Extracting {evaluation.name}"
     )
+    refusals: list[HarnessError] = []
     for each in rounds:
-        with executor.store.hold(each.extraction.stage, each.key):
-            _run_round(evaluation, plan, executor, each)
+        with executor.store.hold(each.extraction.stage, each.key), _noting(refusals):
+            if _needs_features(each, plan, executor):
+                evaluation.extract(executor, each.extraction, "-".join(["extract", *each.probes]))
+            for task, job in each.probes.items():
+                with _noting(refusals):
+                    finished = evaluation.run(executor, job, plan.probes_family, f"probe-{task}")
+                    evaluation.probes[task] = _record(job, finished, plan)
             if evict:
                 executor.store.remove(each.extraction.stage, each.key)
+    raise_together(refusals)
+
+
+@contextmanager
+def _noting(refusals: list[HarnessError]) -> Iterator[None]:
+    """A model that does not suit one task may still suit the others."""
+    try:
+        yield
+    except InputError as error:
+        refusals.append(error)
 
 
 def _needs_features(each: Round, plan: Plan, executor: Executor) -> bool:
@@ -84,18 +95,57 @@ def _bytes_to_write(each: Round, plan: Plan, executor: Executor) -> int:
     return max(0, each.feature_bytes - executor.store.size(each.extraction.stage, each.key))
 
 
-def _run_round(evaluation: Evaluation, plan: Plan, executor: Executor, each: Round) -> None:
+def _job(
+    task: str, prepared: PreparedTask, features: Input, plan: Plan, executor: Executor
+) -> TaskJob:
+    settings = plan.settings
+    common: dict[str, Any] = {
+        "task": task,
+        "kind": prepared.record.kind,
+        "metric": prepared.record.metrics[0],
+        "spelling": prepared.spelling,
+        "features": features,
+        "audio": prepared.audio,
+        "device": executor.device,
+        "tf32": settings.tf32,
+    }
+    if prepared.training:
+        seeds = [settings.seed + offset for offset in range(settings.seeds)]
+        common |= prepared.folds[0].items()
+        return ProbeJob(**common, training=prepared.training, seed=settings.seed, seeds=seeds)
+    examples = {e.id: e for fold in prepared.folds for part in fold.values() for e in part}
+    positions = {name: position for position, name in enumerate(examples)}
+    folds = [
+        Fold(**{split: [positions[each.id] for each in part] for split, part in fold.items()})
+        for fold in prepared.folds
+    ]
+    return LinearJob(**common, examples=list(examples.values()), folds=folds)
+
+
+def _record(job: TaskJob, finished: Finished, plan: Plan) -> Probe | LinearProbe:
     assert plan.suite is not None
-    if _needs_features(each, plan, executor):
-        label = "-".join(["extract", *each.probes])
-        evaluation.run(executor, each.extraction, evaluation.model.family, label)
-    for task, job in each.probes.items():
-        finished = evaluation.run(executor, job, plan.probes_family, f"probe-{task}")
-        evaluation.probes[task] = Probe(
-            **dict(finished.result(ProbeResult)),
-            training=job.training,
-            split_sizes={"train": len(job.train), "dev": len(job.dev), "test": len(job.test)},
-            extraction=each.key,
-            extracted_utterances=plan.suite.tasks[task].utterances,
-            protocol=plan.suite.tasks[task].protocol,
-        )
+    prepared = plan.suite.tasks[job.task]
+    is_private = prepared.record.is_own and not plan.settings.include_private
+
+    def public(outputs: list[Output]) -> list[Output]:
+        has_transcripts = not prepared.record.classes
+        return list(map(without_text, outputs)) if is_private and has_transcripts else outputs
+
+    provenance: dict[str, Any] = {
+        "extraction": job.features.sha256,
+        "extracted_utterances": prepared.utterances,
+        "protocol": prepared.protocol,
+    }
+    if not isinstance(job, ProbeJob):
+        fitted = finished.result(LinearResult)
+        return LinearProbe(**dict(fitted) | {"outputs": public(fitted.outputs)}, **provenance)
+    trained = finished.result(ProbeResult)
+    trials = [
+        t.model_copy(update={"outputs": t.outputs and public(t.outputs)}) for t in trained.trials
+    ]
+    return Probe(
+        **dict(trained) | {"trials": trials},
+        training=job.training,
+        split_sizes=prepared.record.sizes[0],
+        **provenance,
+    )

@@ -1,40 +1,93 @@
-"""Turns a run folder back into the models and the plan that made it."""
+"""`harness reproduce`: turns a run back into the plan and the models that made it."""
 
-from dataclasses import replace
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.analysis.anchors import SavedAnchors, anchors_of, recorded_anchors
+from harness.analysis.differences import Differences, differences
+from harness.archive.opening import locate
+from harness.archive.run import MANIFEST_FILE, SUITE_FILE, Run, lock_name, model_folder
+from harness.archive.verify import verified_run
 from harness.basics.hashing import file_digest
+from harness.basics.paths import user_path
 from harness.corpora.profiling import STANDARD_ID
 from harness.environments.families import FAMILIES, Family
-from harness.errors import HarnessError, InputError, UnreachableError
+from harness.errors import HarnessError, InputError
 from harness.fetch.download import file_name
 from harness.models.model import Model, resolve
 from harness.models.targets import Target, read_manifest
-from harness.pipeline.plan import (
-    COST_SUITE,
-    Plan,
-    Rejected,
-    Request,
-    make_plan,
-    needs_weights,
-    require_one_usable,
-)
-from harness.pipeline.run_folder import MANIFEST_FILE, SUITE_FILE, lock_path, model_path
-from harness.results.run import ModelResult, Results
+from harness.pipeline.entrants import raise_together
+from harness.pipeline.plan import Plan, outline, with_profiled_audio, with_suite
+from harness.pipeline.request import ReproduceRequest, as_request
+from harness.pipeline.run import dispatching, evaluate_all
+from harness.pipeline.save import finish
+from harness.results.run import ANALYSIS_REVISION, COST_SUITE, LIVE_RUNTIME, ModelResult, Results
 from harness.store.entries import Store
 
 _SUPPLY = "Pass the folder that holds it with --checkpoints DIR."
 
 
-def completed(results: Results) -> Results:
+@dataclass(frozen=True)
+class Reproduction:
+    run: Run
+    differences: Differences
+
+
+def reproduce(request: ReproduceRequest) -> Reproduction:
+    path = user_path(request.run)
+    original = _completed(verified_run(path).results)
+    with locate(path) as location:
+        folder = location.folder.absolute()
+        _require_trust(request, _foreign_code(folder, original))
+        plan = _outline(request, folder, original)
+        with dispatching(plan.request) as dispatcher:
+            store, missing, models = dispatcher.executor.store, list[HarnessError](), []
+            for recorded in original.models:
+                with _noting(missing):
+                    models.append(_model(folder, recorded, plan, request.checkpoints, store))
+            plan = _with_inputs(plan, original, store, missing)
+            raise_together(missing, "Nothing was run. To reproduce this run, first supply:")
+            if plan.needs_weights:
+                dispatcher.confirm_gpus(models[0].family)
+            tasks = {model.name: list(model.tasks) for model in original.models}
+            again = finish(evaluate_all(models, plan, dispatcher, tasks), plan, dispatcher.executor)
+    return Reproduction(again, differences(original, again.results))
+
+
+@contextmanager
+def _noting(missing: list[HarnessError]) -> Iterator[None]:
+    try:
+        yield
+    except HarnessError as error:
+        missing.append(InputError(error.cause, error.remedy))
+
+
+def _completed(results: Results) -> Results:
     """A model that failed left no figures to reproduce."""
     models = [model for model in results.models if model.status == "ok"]
     if not models:
         raise InputError("Every model of this run failed, so there is nothing to reproduce.")
+    if any(model.environment and model.environment.runtime == LIVE_RUNTIME for model in models):
+        raise InputError(
+            "This run counted a module in its author's own process, and holds no way to build it.",
+            "Ask for a run that was made from a manifest.",
+        )
     return results.model_copy(update={"models": models})
 
 
-def foreign_code(run: Path, results: Results) -> list[str]:
+def _require_trust(request: ReproduceRequest, code: list[str]) -> None:
+    if code and not (request.trust(code) if callable(request.trust) else request.trust):
+        listed = "".join(f"\n  {each}" for each in code)
+        raise InputError(
+            f"This run brings code that would be executed:{listed}",
+            "\nRead it first; then pass --trust.",
+        )
+
+
+def _foreign_code(run: Path, results: Results) -> list[str]:
     """What would run although it did not come with this harness: adapters, and other packages."""
     targets = [_target(run, model) for model in results.models]
     adapters = [
@@ -42,42 +95,81 @@ def foreign_code(run: Path, results: Results) -> list[str]:
         for t in targets
         if t.manifest.adapter
     ]
-    known = {Family.bundled(name).lock_sha256 for name in FAMILIES}
-    locks = sorted(lock_path(run, "*").parent.glob("*.lock"))
-    return adapters + [
-        f"the packages in locks/{lock.name}" for lock in locks if file_digest(lock) not in known
+    locks = [
+        lock for lock in sorted(run.glob(lock_name("*"))) if _family(run, lock.stem).lock == lock
     ]
+    return adapters + [f"the packages in {lock.relative_to(run)}" for lock in locks]
 
 
-def recorded_plan(run: Path, results: Results, request: Request, store: Store) -> Plan:
-    if results.utterance_set.id != STANDARD_ID and request.own_audio is None:
-        raise InputError(
-            "This run used its author's own recordings.", "Pass them with --audio DIR."
-        )
-    if results.settings.suite != COST_SUITE:
-        settings = results.settings.model_copy(update={"suite": str(run / SUITE_FILE)})
-        request = replace(request, settings=settings)
-    plan = make_plan(request, store)
-    if (lock := lock_path(run, plan.probes_family.name)).exists():
-        return replace(plan, probes_family=replace(plan.probes_family, lock=lock))
-    return plan
+def _family(run: Path, name: str) -> Family:
+    """The run's own, unless the bundled one pins all the same and adds what today's jobs import."""
+    recorded = Family(name, run / lock_name(name))
+    if name not in FAMILIES:
+        return recorded
+    bundled = Family.bundled(name)
+    if not recorded.lock.exists():
+        return bundled
+    ours, theirs = (
+        set(re.split(rb"\n(?=\S)", f.lock.read_bytes().strip())) for f in (bundled, recorded)
+    )
+    return bundled if theirs <= ours else recorded
 
 
-def recorded_models(
-    run: Path, results: Results, checkpoints: Path | None, store: Store
-) -> list[Model | Rejected]:
-    models: list[Model | Rejected] = []
-    for recorded in results.models:
-        try:
-            models.append(_model(run, recorded, results, checkpoints, store))
-        except HarnessError as error:
-            models.append(Rejected(recorded.name, error))
-    require_one_usable(models)
-    return models
+def _outline(request: ReproduceRequest, run: Path, original: Results) -> Plan:
+    settings = original.settings
+    suite = COST_SUITE if settings.suite == COST_SUITE else run / SUITE_FILE
+    asked = as_request(request, targets=request.run, suite=suite, force=True, evict=True)
+    plan = outline("reproduce", asked)
+    # Which lead over FBANK sets the scale was decided by the analysis of its day.
+    is_older = original.analysis_revision < ANALYSIS_REVISION and original.ranking
+    anchors = SavedAnchors("the original run", anchors_of(original)) if is_older else None
+    if anchors and original.ranking and original.ranking.why_no_score:
+        anchors = None
+    return replace(
+        plan,
+        request=replace(asked, suite=None),
+        settings=settings,
+        anchors=recorded_anchors(original) or anchors,
+        probes_family=_family(run, plan.probes_family.name),
+    )
+
+
+def _with_inputs(plan: Plan, original: Results, store: Store, missing: list[HarnessError]) -> Plan:
+    request, anchors = plan.request, plan.anchors
+    had_audio = any(utterance.sha256 for utterance in original.utterance_set.utterances)
+    needs_audio = any(m.features or (m.cost and m.cost.method == "values") for m in original.models)
+    if original.utterance_set.id != STANDARD_ID and not request.audio:
+        cause = "The recordings on which its author counted the cost."
+        missing.append(InputError(cause, "Pass them with --audio DIR."))
+    elif request.audio or needs_audio or (plan.settings.extract and not plan.recipe):
+        with _noting(missing):
+            plan = with_profiled_audio(plan, store)
+            if had_audio and plan.why_no_audio:
+                raise plan.why_no_audio
+    elif plan.recipe:
+        plan = replace(plan, settings=plan.settings.model_copy(update={"extract": False}))
+    own = {task for task, record in original.tasks.items() if record.is_own}
+    for task in sorted(own - request.datasets.keys()):
+        missing.append(InputError(f"The dataset {task}.", f"Pass it with --dataset {task}=PATH."))
+    at_hand = [task for task in original.tasks if task not in own or task in request.datasets]
+    if plan.recipe is None or (original.tasks and not at_hand):
+        return plan
+    plan = replace(plan, anchors=None)
+    # One at a time, so that each corpus that is missing gets named.
+    for tasks in [*([task] for task in at_hand), *([] if missing else [plan.settings.tasks])]:
+        with _noting(missing):
+            chosen = replace(plan, settings=plan.settings.model_copy(update={"tasks": tasks}))
+            prepared = with_suite(chosen, store)
+            if original.tasks and prepared.why_no_suite:
+                raise prepared.why_no_suite
+    if missing:
+        return plan
+    same_protocol = prepared.suite is not None and prepared.suite.protocol == original.protocol
+    return replace(prepared, anchors=anchors if same_protocol else None)
 
 
 def _target(run: Path, recorded: ModelResult) -> Target:
-    target = read_manifest(model_path(run, recorded) / MANIFEST_FILE)
+    target = read_manifest(run / model_folder(recorded) / MANIFEST_FILE)
     manifest = target.manifest
     for written in (manifest.family, manifest.adapter or "", *manifest.files):
         if not (target.folder / written).resolve().is_relative_to(run.resolve()):
@@ -86,12 +178,12 @@ def _target(run: Path, recorded: ModelResult) -> Target:
 
 
 def _model(
-    run: Path, recorded: ModelResult, results: Results, checkpoints: Path | None, store: Store
+    run: Path, recorded: ModelResult, plan: Plan, checkpoints: str | Path | None, store: Store
 ) -> Model:
-    target = _target(run, recorded)
+    target, folder = _target(run, recorded), user_path(checkpoints or ".")
     source = target.manifest.checkpoint
     if isinstance(source, str):
-        found = _find_checkpoint(source, recorded, checkpoints or Path())
+        found = _find_checkpoint(source, recorded, folder)
         if found is None:
             raise InputError(
                 f"The checkpoint {source} of {recorded.name} is not in the run, nor under "
@@ -101,25 +193,18 @@ def _model(
         target = target.with_fields(checkpoint=str(found))
     elif source and source.url and checkpoints and "checkpoint" in recorded.inputs:
         # The address may have died since.
-        found = _find_checkpoint(file_name(source.url), recorded, checkpoints)
+        found = _find_checkpoint(file_name(source.url), recorded, folder)
         target = target.with_fields(checkpoint=str(found) if found else source)
     had_weights = recorded.cost is not None and recorded.cost.nonzero_params is not None
-    model = resolve(target, store, weights=needs_weights(results.settings) and had_weights)
+    model = resolve(target, store, weights=plan.needs_weights and had_weights)
     if model.unreachable:
-        return replace(
-            _with_recorded_lock(model, run),
-            unreachable=UnreachableError(model.unreachable.cause, _SUPPLY),
-        )
-    if model.input_digests() != recorded.inputs:
+        raise InputError(f"The weights of {recorded.name}: {model.unreachable.cause}", _SUPPLY)
+    if not recorded.inputs.items() <= model.input_digests().items():
         raise InputError(
             f"The checkpoint of {recorded.name} is not the one that the run used.",
             "Its SHA-256 is under `inputs` in results.json.",
         )
-    return _with_recorded_lock(model, run)
-
-
-def _with_recorded_lock(model: Model, run: Path) -> Model:
-    return replace(model, family=replace(model.family, lock=lock_path(run, model.family.name)))
+    return replace(model, family=_family(run, model.family.name))
 
 
 def _find_checkpoint(name: str, recorded: ModelResult, folder: Path) -> Path | None:

@@ -1,28 +1,55 @@
 """`harness run` and `harness profile`: every model through every stage that the plan allows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
+from harness.archive.run import Run
 from harness.jobs.execute import Executor
 from harness.models.model import Model
 from harness.pipeline.dispatch import Dispatcher
-from harness.pipeline.evaluation import Evaluation, extract, profile
-from harness.pipeline.plan import COST_SUITE, Plan, Rejected
+from harness.pipeline.entrants import Rejected, baseline, entrants
+from harness.pipeline.evaluation import Evaluation, Outcome, extract, profile
+from harness.pipeline.plan import Plan, with_inputs
 from harness.pipeline.probing import probe
-from harness.tasks.benchmark import PAPER_TASKS
+from harness.pipeline.request import Request
+from harness.pipeline.save import check_destination, finish
+from harness.store.entries import Store
 
-Outcome = Evaluation | Rejected
+
+def run(plan: Plan, jobs: int | None = None) -> Run:
+    with dispatching(replace(plan.request, jobs=plan.request.jobs or jobs)) as dispatcher:
+        plan, models = ready(plan, dispatcher)
+        return finish(evaluate_all(models, plan, dispatcher), plan, dispatcher.executor)
+
+
+@contextmanager
+def dispatching(request: Request) -> Iterator[Dispatcher]:
+    store = Store.default()
+    with store.in_use():
+        dispatcher = Dispatcher(request, store)
+        check_destination(request, dispatcher.executor)
+        yield dispatcher
+
+
+def ready(plan: Plan, dispatcher: Dispatcher) -> tuple[Plan, list[Model | Rejected]]:
+    """With every input on the disk, and the device tried."""
+    store = dispatcher.executor.store
+    models = entrants(plan, store)
+    if plan.needs_weights or plan.settings.latency:
+        dispatcher.confirm_gpus(next(each.family for each in models if isinstance(each, Model)))
+    plan = with_inputs(plan, store)
+    return plan, [*models, *baseline(models, plan, store)]
 
 
 def evaluate_all(
-    models: list[Model | Rejected],
+    models: Sequence[Model | Rejected],
     plan: Plan,
     dispatcher: Dispatcher,
-    *,
-    evict: bool = False,
     tasks_by_model: Mapping[str, Collection[str]] | None = None,
 ) -> list[Outcome]:
-    step = partial(_evaluate, plan, evict, tasks_by_model or {})
+    step = partial(_evaluate, plan, tasks_by_model or {})
     fresh = [Evaluation(model) for model in models if isinstance(model, Model)]
     done = iter(dispatcher.apply(step, fresh, [plan.probes_family] if plan.suite else []))
     return [next(done) if isinstance(model, Model) else model for model in models]
@@ -30,7 +57,6 @@ def evaluate_all(
 
 def _evaluate(
     plan: Plan,
-    evict: bool,
     tasks_by_model: Mapping[str, Collection[str]],
     evaluation: Evaluation,
     executor: Executor,
@@ -38,6 +64,7 @@ def _evaluate(
     profile(evaluation, plan, executor)
     if plan.settings.extract:
         extract(evaluation, plan, executor)
-    if plan.settings.suite != COST_SUITE and evaluation.can_run("probes", plan, plan.why_no_suite):
-        tasks = tasks_by_model.get(evaluation.model.name, PAPER_TASKS)
-        probe(evaluation, plan, executor, tasks, evict=evict)
+    if plan.recipe and evaluation.can_run("probes", plan, plan.why_no_suite):
+        assert plan.suite is not None
+        tasks = tasks_by_model.get(evaluation.model.name, plan.suite.tasks)
+        probe(evaluation, plan, executor, tasks)

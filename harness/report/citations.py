@@ -1,6 +1,7 @@
 """The works that the methods paragraph cites."""
 
 from harness.report.document import Citation
+from harness.results.tasks import OWN_DATA
 
 
 def _cite(kind: str, key: str, short: str, **fields: str) -> Citation:
@@ -71,3 +72,52 @@ RANKME = _cite(
     pages="10929--10974",
     year="2023",
 )
+LIBRILIGHT = _cite(
+    "inproceedings",
+    "kahn2020librilight",
+    "Kahn et al., 2020",
+    author="Jacob Kahn and Morgane Riviere and Weiyi Zheng and Evgeny Kharitonov and others",
+    title="{Libri-Light}: A Benchmark for {ASR} with Limited or No Supervision",
+    booktitle="Proc. IEEE ICASSP",
+    year="2020",
+)
+VOXCELEB = _cite(
+    "inproceedings",
+    "nagrani2017voxceleb",
+    "Nagrani et al., 2017",
+    author="Arsha Nagrani and Joon Son Chung and Andrew Zisserman",
+    title="{VoxCeleb}: A Large-Scale Speaker Identification Dataset",
+    booktitle="Proc. Interspeech",
+    year="2017",
+)
+VOICEBANK = _cite(
+    "misc",
+    "valentini2017noisy",
+    "Valentini-Botinhao, 2017",
+    author="Cassia Valentini-Botinhao",
+    title="Noisy Speech Database for Training Speech Enhancement Algorithms and {TTS} Models",
+    howpublished="University of Edinburgh",
+    doi="10.7488/ds/2117",
+    year="2017",
+)
+LIBRIMIX = _cite(
+    "misc",
+    "cosentino2020librimix",
+    "Cosentino et al., 2020",
+    author="Joris Cosentino and Manuel Pariente and Samuele Cornell and Antoine Deleforge and "
+    "Emmanuel Vincent",
+    title="{LibriMix}: An Open-Source Dataset for Generalizable Speech Separation",
+    howpublished="arXiv:2005.11262",
+    year="2020",
+)
+
+# By the name that --data gives it.
+CORPORA: dict[str, tuple[str, Citation | None]] = {
+    "librispeech": ("LibriSpeech", LIBRISPEECH),
+    "librilight": ("Libri-light", LIBRILIGHT),
+    "voxceleb1": ("VoxCeleb1", VOXCELEB),
+    "voicebank": ("VoiceBank-DEMAND", VOICEBANK),
+    "librimix": ("LibriMix", LIBRIMIX),
+    "noise": ("supplied noise recordings", None),
+    OWN_DATA: ("a supplied dataset", None),
+}

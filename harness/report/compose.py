@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 from harness.report.document import Document, Paragraph, Part, Section
 from harness.report.sections.agreement import agreement_section
 from harness.report.sections.cost import cost_section
+from harness.report.sections.data import data_section
 from harness.report.sections.environment import created, environment_section
+from harness.report.sections.layers import layers_section
 from harness.report.sections.methods import limits_section, methods_section
 from harness.report.sections.overview import overview_section
 from harness.report.sections.probes import probes_section
@@ -21,6 +23,8 @@ SECTIONS = (
     overview_section,
     screening_section,
     quality_section,
+    layers_section,
+    data_section,
     cost_section,
     agreement_section,
     probes_section,

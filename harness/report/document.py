@@ -18,6 +18,7 @@ class Cell:
     strong: bool = False
 
 
+Chart = Plot | Bars | Shares | Profiles
 Row = Mapping[str, Cell | str | None]
 
 
@@ -92,11 +93,11 @@ class Facts:
 
 @dataclass(frozen=True)
 class Figure:
-    """Only HTML draws figures, so a table must hold the same values."""
+    """Markdown has no figures, so a table must hold the same values."""
 
     kind = "figure"
     caption: str
-    charts: Sequence[Plot | Bars | Shares | Profiles]
+    charts: Sequence[Chart]
 
     def __bool__(self) -> bool:
         return bool(self.charts)
@@ -122,7 +123,7 @@ class Methods:
 
     @property
     def citations(self) -> list[Citation]:
-        return [piece for piece in self.pieces if isinstance(piece, Citation)]
+        return list(dict.fromkeys(each for each in self.pieces if isinstance(each, Citation)))
 
 
 Block = Paragraph | Note | Answers | Facts | Table | Figure | Methods

@@ -2,9 +2,8 @@
 
 import csv
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
@@ -12,14 +11,12 @@ from markupsafe import Markup
 from harness.errors import InputError, suggest
 from harness.report import escaping
 from harness.report.charts.labels import clip, gutter
-from harness.report.compose import comparison_document, run_document
+from harness.report.compose import run_document
 from harness.report.document import Document, Table
 from harness.results.run import Results
 
-if TYPE_CHECKING:
-    from harness.analysis.compare import Comparison
-
-FORMATS = ("html", "md", "csv", "latex")
+TEXT_FORMATS = ("html", "md", "csv", "latex")
+FIGURES = "figures"
 
 _ESCAPES: dict[str, Callable[[str], str]] = {
     "html": escaping.printable,  # Jinja's autoescape does the rest.
@@ -32,8 +29,18 @@ def render(results: Results, format: str) -> dict[str, str]:
     return _files(run_document(results), format)
 
 
-def render_comparison(comparison: "Comparison", format: str) -> dict[str, str]:
-    return _files(comparison_document(comparison), format)
+def report_files(document: Document, formats: Iterable[str] | None) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for format in [formats] if isinstance(formats, str) else formats or TEXT_FORMATS:
+        if format.lower() == FIGURES:
+            from harness.report.figures import figure_files  # matplotlib is slow to import.
+
+            files |= figure_files(document)
+        else:
+            files |= {
+                name: text.encode() for name, text in _files(document, format.lower()).items()
+            }
+    return files
 
 
 def _files(document: Document, format: str) -> dict[str, str]:
@@ -54,7 +61,9 @@ def _files(document: Document, format: str) -> dict[str, str]:
                 "methods.tex": _template("methods", "tex").render(methods=methods),
                 "references.bib": "\n".join(f"{entry}\n" for entry in cited),
             }
-    raise InputError(f"There is no report format '{format}'.", suggest(format, FORMATS))
+    raise InputError(
+        f"There is no report format '{format}'.", suggest(format, [*TEXT_FORMATS, FIGURES])
+    )
 
 
 def _csv(table: Table) -> str:

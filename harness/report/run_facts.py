@@ -1,18 +1,12 @@
 """Questions about a run that several sections ask."""
 
 from harness.contract.audio import SAMPLE_RATE
+from harness.contract.probes import Output
 from harness.report.wording import plural
 from harness.results.cost import Cost
 from harness.results.quality import Probe
 from harness.results.run import Environment, ModelResult, Results
-
-# Updates and test utterances in the released recipe.
-FULL_SIZE: dict[str, tuple[int, int]] = {
-    "asr": (20_000, 2_620),
-    "sid": (20_000, 8_251),
-    "se": (10_000, 824),
-    "ss": (15_000, 3_000),
-}
+from harness.tasks.benchmark import PAPER_TASKS
 
 
 def counted(results: Results) -> list[tuple[ModelResult, Cost]]:
@@ -21,6 +15,13 @@ def counted(results: Results) -> list[tuple[ModelResult, Cost]]:
 
 def probed(results: Results) -> list[tuple[ModelResult, str, Probe]]:
     return [(m, task, probe) for m in results.models for task, probe in m.probes.items()]
+
+
+def troubled_outputs(results: Results) -> list[tuple[ModelResult, str, Output]]:
+    tested = (
+        (m, task, seed) for m in results.models for task in m.tasks for seed in m.outputs(task)
+    )
+    return [(model, task, each) for model, task, seed in tested for each in seed if each.problem]
 
 
 def environments(model: ModelResult) -> list[Environment]:
@@ -56,6 +57,19 @@ def profiled_audio(results: Results) -> str:
     return f"{amount} ({seconds:,.2f} s)"
 
 
+def interval_method(results: Results) -> str:
+    """What follows "95% intervals from"."""
+    if results.ranking and (resamples := results.ranking.resamples):
+        return f"a bootstrap over test utterances and seeds, with {resamples:,} resamples"
+    known = all(record.speakers for record in results.tasks.values())
+    test = f"a jackknife over the tested speakers{'' if known else ' (or, if unknown, utterances)'}"
+    if not probed(results):
+        return test
+    seeds = {len(model.outputs(task)) for model, task, _ in probed(results)}
+    spread = "an assumed spread between training runs" if 1 in seeds else "the spread between seeds"
+    return f"{test}, and {spread}"
+
+
 def departures_from_paper(results: Results) -> list[str]:
     """How the probes differed from the full recipe. A suite's name alone proves nothing."""
     settings = results.settings
@@ -67,7 +81,10 @@ def departures_from_paper(results: Results) -> list[str]:
         "swept the learning rate": any(
             len(probe.training.learning_rates) > 1 for _, _, probe in probed(results)
         ),
-        "left out tasks": len({task for task, _ in sizes}) < len(FULL_SIZE),
-        "had other training lengths or test sets": not sizes <= FULL_SIZE.items(),
+        "left out tasks": not {task for task, _ in sizes} >= PAPER_TASKS.keys(),
+        "had other training lengths or test sets": any(
+            task in PAPER_TASKS and size != PAPER_TASKS[task].full_size for task, size in sizes
+        ),
+        "included other tasks": not results.tasks.keys() <= PAPER_TASKS.keys(),
     }
     return [departure for departure, applies in departures.items() if applies]

@@ -9,12 +9,12 @@ from rich.text import Text
 
 from harness.report.document import Row, Table
 from harness.report.escaping import one_line, printable
-from harness.report.metrics import measured, noisy_input
 from harness.report.run_facts import counted, label, profiled_audio
 from harness.report.sections.agreement import checks
 from harness.report.sections.cost import latency_table
 from harness.report.sections.notes import notes
 from harness.report.sections.screening import screening_table
+from harness.report.task_metrics import measured
 from harness.report.wording import count, decimal
 from harness.results.run import Results
 from harness.tasks.benchmark import PAPER_TASKS
@@ -83,9 +83,7 @@ def _quality(results: Results) -> Iterator[Row]:
     metrics = measured(results)
     for model in (model for model in results.models if model.tasks):
         yield {"Model": label(model), **{m.label: decimal(m.of(model), m.digits) for m in metrics}}
-    noisy = {
-        metric.label: decimal(noisy_input(results, metric), metric.digits) for metric in metrics
-    }
+    noisy = {metric.label: decimal(metric.of_input(results), metric.digits) for metric in metrics}
     if any(noisy.values()):
         yield {"Model": "noisy input", **noisy}
 

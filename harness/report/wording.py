@@ -13,8 +13,8 @@ def count(value: int | None, *, exact: bool = True) -> Cell | None:
     return None if value is None else Cell(f"{'' if exact else '≥'}{value:,}", value)
 
 
-def decimal(value: float | None, digits: int) -> Cell | None:
-    return None if value is None else Cell(f"{value:z.{digits}f}", value)
+def decimal(value: float | None, digits: int, *, exact: bool = True) -> Cell | None:
+    return None if value is None else Cell(f"{'' if exact else '≥'}{value:z.{digits}f}", value)
 
 
 def rate(value: float) -> Cell:

@@ -1,16 +1,14 @@
 """The probes' results, and the score that follows from them."""
 
 from harness.contract.base import Record
+from harness.contract.linear import LinearResult
 from harness.contract.probes import ProbeResult, Training
 
 SCORE = "score"
 COMPARED_MODELS = "compared models"
 
 
-class Probe(ProbeResult):
-    training: Training
-    # Utterances in train, dev and test.
-    split_sizes: dict[str, int]
+class Provenance(Record):
     # The key of the features that it read, which tasks may share, and their number of utterances.
     extraction: str
     extracted_utterances: int
@@ -18,20 +16,40 @@ class Probe(ProbeResult):
     protocol: str
 
 
+class Probe(Provenance, ProbeResult):
+    training: Training
+    # Utterances in train, dev and test.
+    split_sizes: dict[str, int]
+
+
+class LinearProbe(Provenance, LinearResult):
+    pass
+
+
 class Interval(Record):
-    """A 95% bootstrap interval."""
+    """At 95%."""
 
     low: float
     high: float
+
+
+class Layers(Record):
+    """A task's deciding metric on each state."""
+
+    metric: str
+    test: list[float]
+    intervals: list[Interval]
+    # The state that most folds chose on dev. The task's own figures follow each fold's choice.
+    chosen: int
 
 
 class Standing(Record):
     model: str
     value: float
     interval: Interval
-    # 1 more than the number of models that a paired bootstrap finds better.
+    # 1 more than the number of models that are clearly better.
     rank: int
-    # The models that it cannot tell from this one.
+    # The models that cannot be told from this one.
     tied_with: list[str] = []
 
 
@@ -51,7 +69,8 @@ class Ranking(Record):
     # COMPARED_MODELS, or the name of the anchors file.
     anchors_from: str
     why_no_score: str | None
-    resamples: int
+    # Only in analysis revision 1, whose intervals came from a bootstrap over utterances.
+    resamples: int | None = None
 
 
 class EvaluationCost(Record):

@@ -1,20 +1,27 @@
 """results.json as a whole."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from harness.contract.audio import Length
 from harness.contract.base import Record
 from harness.contract.environment import WorkerEnvironment
 from harness.contract.features import UtteranceFeatures
+from harness.contract.probes import Output
 from harness.results.cost import Cost, Published
-from harness.results.quality import EvaluationCost, Probe, Ranking
+from harness.results.quality import EvaluationCost, Layers, LinearProbe, Probe, Ranking
+from harness.results.tasks import TaskRecord, schema_1_task
+from harness.tasks.benchmark import PAPER_TASKS
 
 RESULTS_FILE = "results.json"
 # The suite that has no probes.
 COST_SUITE = "cost"
+# Of a module that was counted in the process of whoever built it.
+LIVE_RUNTIME = "live"
+# Raise this when intervals, ranks, ties or the choice of anchors would come out otherwise.
+ANALYSIS_REVISION = 2
 
 
 class Build(Record):
@@ -29,6 +36,8 @@ class Build(Record):
     image_id: str | None = None
     base_image: str | None = None
     base_digest: str | None = None
+    # True for a container that could not be cut off from the network.
+    host_network: bool = False
 
 
 class Environment(WorkerEnvironment, Build):
@@ -74,7 +83,13 @@ class ModelResult(Record):
     status: Literal["ok", "failed"]
     error: str | None = None
     skipped: list[Skipped] = []
+    # Declared by its manifest, or found on loading it.
     random_weights: bool = False
+    # What loading it showed: a setting that was overridden or assumed, tensors that were left out.
+    remarks: list[str] = []
+    # If it was cut to its first blocks: how many, and the name of the whole model.
+    depth: int | None = None
+    cut_from: str | None = None
     # Whether this is FBANK, which the score puts at 0.
     zero_point: bool = False
     # Checkpoint and adapter files by name, with their SHA-256.
@@ -83,13 +98,28 @@ class ModelResult(Record):
     published: Published | None = None
     features: Features | None = None
     tasks: dict[str, dict[str, float]] = {}
+    layers: dict[str, Layers] = {}
+    # The tasks on which it is not clearly better than an answer that takes no listening.
+    learned_nothing: list[str] = []
+    # For the user's own classes: by task, true class and answer, the utterances of all seeds.
+    confusions: dict[str, dict[str, dict[str, int]]] = {}
     probes: dict[str, Probe] = {}
+    linear_probes: dict[str, LinearProbe] = {}
     evaluation_cost: EvaluationCost | None = None
     score: float | None = None
     screening: Screening | None = None
     # That of the profiling job. Each job's own is under `jobs`.
     environment: Environment | None = None
     jobs: list[JobRecord] = []
+
+    def probe(self, task: str) -> Probe | LinearProbe | None:
+        return self.probes.get(task) or self.linear_probes.get(task)
+
+    def outputs(self, task: str) -> list[list[Output]]:
+        """What each seed made of the test utterances."""
+        if task in self.linear_probes:
+            return [self.linear_probes[task].outputs]
+        return [trial.outputs for trial in self.probes[task].trials if trial.outputs]
 
 
 class ProfiledUtterance(Length):
@@ -103,6 +133,10 @@ class UtteranceSet(Record):
     # "superb-32", or "own-" and a hash of the lengths. Only equal ids can be compared.
     id: str
     utterances: list[ProfiledUtterance]
+
+    @property
+    def lengths(self) -> list[Length]:
+        return [Length(id=u.id, samples=u.samples, bucket=u.bucket) for u in self.utterances]
 
 
 class Settings(Record):
@@ -125,8 +159,10 @@ class Settings(Record):
 
 
 class Results(Record):
-    schema_version: Literal[1] = Field(default=1, alias="schema")
+    schema_version: Literal[1, 2] = Field(default=2, alias="schema")
     harness_version: str
+    # Schema 1 had no other.
+    analysis_revision: int = 1
     # A hash of the code that rendered the reports. `verify` renders them again if it has that code.
     report_edition: str
     created: datetime
@@ -136,5 +172,15 @@ class Results(Record):
     utterance_set: UtteranceSet
     # The suite's protocol id with a hash of its recipe and data; None without probes.
     protocol: str | None = None
+    # Of the run's copy of the recipe.
+    recipe_sha256: str | None = None
+    tasks: dict[str, TaskRecord] = {}
     models: list[ModelResult]
     ranking: Ranking | None = None
+
+    @model_validator(mode="after")
+    def _migrate(self) -> Self:
+        if self.schema_version == 1 and not self.tasks:
+            probed = {task for model in self.models for task in model.probes}
+            self.tasks.update({task: schema_1_task(task) for task in PAPER_TASKS if task in probed})
+        return self

@@ -3,6 +3,7 @@
 from harness.contract.base import Record
 from harness.tasks.benchmark import PAPER_TASKS
 from harness.tasks.kinds import KINDS, Probing
+from harness.tasks.metrics import METRICS
 
 OWN_DATA = "own data"
 
@@ -33,8 +34,23 @@ class TaskRecord(Record):
     speakers: dict[str, list[str]] = {}
 
     @property
+    def ranked(self) -> list[str]:
+        """The metrics but for those of the unprocessed input, which describe no model."""
+        of_input = {METRICS[name].of_input for name in self.metrics}
+        return [name for name in self.metrics if name not in of_input]
+
+    @property
     def is_own(self) -> bool:
         return any(source.corpus == OWN_DATA for source in self.sources)
+
+
+def metric_key(task: str, metric: str) -> str:
+    """As standings and anchors name it. It is never taken apart again."""
+    return f"{task}_{metric}"
+
+
+def task_label(task: str) -> str:
+    return task.upper() if task in PAPER_TASKS else task
 
 
 def schema_1_task(name: str) -> TaskRecord:

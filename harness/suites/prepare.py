@@ -48,6 +48,10 @@ class PreparedSuite:
     protocol: str
     tasks: dict[str, PreparedTask]
 
+    @property
+    def records(self) -> dict[str, TaskRecord]:
+        return {task: prepared.record for task, prepared in self.tasks.items()}
+
 
 def prepare_suite(
     store: Store, suite: Suite, data: Mapping[str, Path], settings: Settings

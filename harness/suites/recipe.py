@@ -124,11 +124,12 @@ class AddedTask(Record):
         return self
 
 
-def check_task_name(name: str) -> None:
-    if not re.fullmatch(r"[^\W_][\w.-]{0,39}", name):
-        raise ValueError(f"'{name}' cannot name a task; use up to 40 letters, digits, '-' or '_'")
-    if name.lower() in (*PAPER_TASKS, "score"):
-        raise ValueError(f"the name '{name}' is taken; call your task, say, 'my-{name}'")
+def _name_problem(task: str) -> str | None:
+    if not re.fullmatch(r"[^\W_][\w.-]{0,39}", task):
+        return f"'{task}' cannot name a task; use up to 40 letters, digits, '-' or '_'"
+    if task.lower() in (*PAPER_TASKS, "score") or task.endswith(("_balanced", "_input")):
+        return f"the name '{task}' would be mistaken for another; call the task, say, '{task}-1'"
+    return None
 
 
 class Recipe(Record):
@@ -166,8 +167,8 @@ class Recipe(Record):
     @field_validator("tasks")
     @classmethod
     def _have_usable_names(cls, tasks: dict[str, AddedTask]) -> dict[str, AddedTask]:
-        for name in tasks:
-            check_task_name(name)
+        for problem in filter(None, map(_name_problem, tasks)):
+            raise ValueError(problem)
         return tasks
 
     @field_validator("name")
@@ -231,6 +232,8 @@ class Suite:
         """Each is a new task, or the data of the recipe's task of that name."""
         tasks = dict(self.recipe.tasks)
         for name, path in paths.items():
+            if problem := _name_problem(name):
+                raise InputError(f"--dataset: {problem}.")
             known = tasks.get(name, AddedTask(dataset=str(path)))
             tasks[name] = known.model_copy(update={"dataset": str(path)})
         return Suite(self.recipe.model_copy(update={"tasks": tasks}))

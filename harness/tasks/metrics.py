@@ -73,7 +73,7 @@ _METRICS = (
         unit="%",
         bounds=_PERCENT,
         tolerance=1.0,
-        training_noise=4.0,
+        training_noise=3.0,
         measure=hits,
     ),
     Metric(
@@ -82,7 +82,7 @@ _METRICS = (
         unit="%",
         bounds=_PERCENT,
         tolerance=1.0,
-        training_noise=4.0,
+        training_noise=3.0,
         measure=balanced_hits,
     ),
     Metric(

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.analysis.effective_rank import effective_ranks
-from harness.analysis.metrics import tally
 from harness.analysis.sweep import winner_at_edge
 from harness.contract.probes import Output, ProbeResult, Trial
-from harness.errors import HarnessError
+from harness.tasks.benchmark import PAPER_TASKS
+from harness.tasks.measures import without_text
+from harness.tasks.metrics import METRICS
 
 
 def trial(outputs=None, rate=1e-3):
@@ -23,10 +24,13 @@ def trial(outputs=None, rate=1e-3):
     )
 
 
-def metrics(task, *seeds):
-    trials = [trial([Output(id=str(i), **o) for i, o in enumerate(outputs)]) for outputs in seeds]
-    probe = ProbeResult(task=task, dev_metric="", learning_rate=1e-3, trials=[*trials, trial()])
-    return {name: each.value for name, each in tally(probe).items()}
+def outputs(written):
+    return [Output(id=str(index), **each) for index, each in enumerate(written)]
+
+
+def metrics(task, written):
+    values = {n: METRICS[n].value(outputs(written)) for n in PAPER_TASKS[task].metrics("trained")}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def said(reference, hypothesis):
@@ -53,20 +57,26 @@ def test_a_perfect_transcript_has_no_errors_and_an_empty_one_has_all():
     assert metrics("asr", [said("A CAT", "")]) == {"wer": 100, "cer": 100}
 
 
-def test_accuracy_is_averaged_over_seeds():
-    both, one = [said("a", "a"), said("b", "b")], [said("a", "a"), said("b", "a")]
-    assert metrics("sid", both, one) == {"accuracy": 75}
+@given(st.lists(st.tuples(sentences(1), sentences(0)), min_size=1, max_size=5))
+def test_error_rates_need_no_transcripts_once_counted(pairs):
+    spoken = outputs([said(*pair) for pair in pairs])
+    counted = list(map(without_text, spoken))
+    assert not any(each.reference or each.hypothesis for each in counted)
+    assert [METRICS[n].value(counted) for n in ("wer", "cer")] == [
+        METRICS[n].value(spoken) for n in ("wer", "cer")
+    ]
+
+
+def test_balanced_accuracy_gives_each_class_one_vote():
+    always_a = outputs([said("a", "a")] * 9 + [said("b", "a")])
+    assert METRICS["accuracy"].value(always_a) == 90
+    assert METRICS["balanced_accuracy"].value(always_a) == pytest.approx(50)
 
 
 def test_an_utterance_without_a_metric_is_left_out_of_that_mean_only():
     whole = {"values": {"pesq": 2, "stoi": 90, "input_pesq": 1.5}}
     too_short = {"values": {"pesq": 3, "input_pesq": 2.5}, "problem": "too short for STOI"}
     assert metrics("se", [whole, too_short]) == {"pesq": 2.5, "stoi": 90, "input_pesq": 2}
-
-
-def test_seeds_tested_on_different_utterances_are_refused():
-    with pytest.raises(HarnessError, match="do not share one set"):
-        metrics("sid", [said("a", "a")], [said("a", "a"), said("b", "b")])
 
 
 @pytest.mark.parametrize(

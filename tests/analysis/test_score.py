@@ -2,21 +2,20 @@ import csv
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from harness.analysis.anchors import anchors_text, read_anchors
-from harness.analysis.bootstrap import Estimate
 from harness.analysis.compare import published_scores
 from harness.analysis.derive import derive
 from harness.analysis.evaluation_cost import evaluation_cost
 from harness.analysis.published import leaderboard
-from harness.analysis.ranking import rank_models
-from harness.analysis.score import SCORED_METRICS, score
+from harness.analysis.score import score, scored_metrics
 from harness.errors import HarnessError, InputError
 from harness.results.quality import Anchor
 from harness.results.run import Results
 from tests.samples import sample_results, with_model
+
+TASKS = sample_results(1).tasks
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +53,8 @@ def test_the_eleven_superb_challenge_scores_are_reproduced():
         anchors = {
             row.pop("metric"): Anchor(**row, best_model=None) for row in csv.DictReader(file)
         }
-    scores = {row.name: round(score(row.metrics, anchors)) for row in leaderboard()}
+    scored = {metric: metric.partition("_")[::2] for metric in anchors}
+    scores = {row.name: round(score(row.metrics, anchors, scored)) for row in leaderboard()}
     assert len(scores) == 11
     assert scores == published_scores()
 
@@ -155,9 +155,8 @@ def test_anchors_saved_by_a_windows_editor_read_the_same(anchors_file):
         ("{}".encode("utf-16"), "not UTF-8"),
         (b" " * 1_000_001, "1 MB limit"),
         (b'{"protocol": "p", "best": {"asr_wer": {"value": NaN}}}', "finite"),
-        (b'{"protocol": "p", "best": {"asr_wre": {"value": 1}}}', "Did you mean 'asr_wer'"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_a_bad_anchors_file_is_explained(tmp_path, data, message):
     if data:
@@ -169,7 +168,7 @@ def test_a_bad_anchors_file_is_explained(tmp_path, data, message):
 def test_the_evaluations_cost_follows_its_formula_and_counts_every_trial():
     model = sample_results(2, seeds=2, rates=(1e-4, 1e-3, 1e-2)).models[1]
     upstream, head = model.cost.upstream_macs / 32, model.cost.downstream_macs["asr"] / 32
-    found = evaluation_cost(model.cost, {"asr": model.probes["asr"]})
+    found = evaluation_cost(model.cost, {"asr": model.probes["asr"]}, TASKS)
     assert found.mini_macs == pytest.approx(244 * upstream + 6 * 600 * 8 * 3 * head)
     assert found.full_macs == pytest.approx(200_000 * 16 * (upstream + 3 * 9 * head))
     assert model.evaluation_cost.mini_macs > found.mini_macs
@@ -178,22 +177,72 @@ def test_the_evaluations_cost_follows_its_formula_and_counts_every_trial():
 def test_features_that_two_tasks_share_are_charged_once():
     model = sample_results(2).models[1]
     asr, sid = model.probes["asr"], model.probes["sid"]
-    apart = evaluation_cost(model.cost, {"asr": asr, "sid": sid})
+    apart = evaluation_cost(model.cost, {"asr": asr, "sid": sid}, TASKS)
     shared = sid.model_copy(update={"extraction": asr.extraction})
-    together = evaluation_cost(model.cost, {"asr": asr, "sid": shared})
+    together = evaluation_cost(model.cost, {"asr": asr, "sid": shared}, TASKS)
     saved = sid.extracted_utterances * model.cost.upstream_macs / 32
     assert apart.mini_macs - together.mini_macs == pytest.approx(saved)
 
 
-def test_a_lead_over_fbank_that_is_within_the_noise_sets_no_scale():
-    noise = np.random.default_rng(0).normal(0, 0.1, (3, 1000))
+def test_a_misspelt_metric_among_the_anchors_is_named(results, anchors_file):
+    anchors_file.write_text(anchors_file.read_text().replace("asr_wer", "asr_wre"))
+    with pytest.raises(InputError, match="Did you mean 'asr_wer'"):
+        read_anchors(anchors_file).require_metrics(scored_metrics(results.tasks))
 
-    def row(*values):
-        named = zip(("fbank", "a", "b"), values, noise, strict=True)
-        return {name: Estimate(value, value + spread) for name, value, spread in named}
 
-    estimates = {metric: row(1, 9, 3) for metric in SCORED_METRICS} | {"asr_wer": row(90, 5, 50)}
-    assert rank_models(estimates, "fbank", None).standings["score"][0].model == "a"
-    ranking = rank_models(estimates | {"se_stoi": row(85, 84.5, 85.02)}, "fbank", None)
-    assert "score" not in ranking.standings
-    assert "clearly better than FBANK on SE (STOI)" in ranking.why_no_score
+def with_outputs(results, index, task, change):
+    probe = results.models[index].probes[task]
+    trials = [
+        trial.model_copy(update={"outputs": list(map(change, range(999), trial.outputs))})
+        for trial in probe.trials
+    ]
+    probes = results.models[index].probes | {task: probe.model_copy(update={"trials": trials})}
+    return with_model(results, index, probes=probes)
+
+
+def test_a_lead_over_fbank_that_is_within_the_noise_sets_no_scale(results):
+    zero = results.models[0].outputs("ss")[0]
+
+    def barely_better(index, output):
+        value = zero[index].values["si_sdri"] + 0.01 + (-1) ** index
+        return output.model_copy(update={"values": {"si_sdri": value}})
+
+    for index in (1, 2, 3):
+        results = with_outputs(results, index, "ss", barely_better)
+    assert "clearly better than FBANK on SS (SI-SDRi)" in why_no_score(results)
+
+
+def test_a_probe_that_learned_nothing_is_called_that_and_beats_no_other(results):
+    def silent(_, output):
+        return output.model_copy(update={"hypothesis": ""})
+
+    def babbling(_, output):
+        return output.model_copy(update={"hypothesis": "Q " * 90})
+
+    derived = derive(with_outputs(with_outputs(results, 1, "asr", silent), 2, "asr", babbling))
+    assert ["asr" in model.learned_nothing for model in derived.models] == [
+        False,
+        True,
+        True,
+        False,
+    ]
+    table = {standing.model: standing for standing in derived.ranking.standings["asr_wer"]}
+    assert "hubert" in table["wav2vec2"].tied_with
+
+
+def test_seeds_tested_on_different_utterances_are_refused():
+    results = sample_results(1, seeds=2)
+    results.models[0].probes["sid"].trials[1].outputs.pop()
+    with pytest.raises(HarnessError, match="did not sit the same sid test"):
+        derive(results)
+
+
+def test_linear_probes_give_every_states_value_and_a_score():
+    model = sample_results(3, probes="linear").models[1]
+    layers = model.layers["ss"]
+    assert (layers.metric, layers.chosen, len(layers.test)) == ("si_sdri", 6, 13)
+    assert layers.test[6] == model.tasks["ss"]["si_sdri"]
+    assert all(
+        at.low < value < at.high for at, value in zip(layers.intervals, layers.test, strict=True)
+    )
+    assert 0 < model.score <= 1000

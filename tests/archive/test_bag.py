@@ -7,10 +7,9 @@ import jsonschema
 import pytest
 
 from harness.archive.bag import pack
-from harness.archive.checksums import write_checksums
 from harness.archive.schema import json_schema
 from harness.errors import HarnessError, InputError
-from tests.samples import sample_results
+from tests.samples import renew_checksums, sample_results
 from tests.support import ROOT
 
 
@@ -21,7 +20,7 @@ def test_the_bagit_library_validates_the_bag(bag):
 
 def test_sha256sum_checks_a_run_folder_and_a_bags_payload(run, bag):
     (run / "Übersicht 1.txt").write_text("accents and spaces")
-    write_checksums(run)
+    renew_checksums(run)
     for folder, name in (run, "Übersicht 1.txt"), (bag / "data", "images/fairseq.tar"):
         checked = subprocess.check_output(["sha256sum", "--strict", "-c", "SHA256SUMS"], cwd=folder)
         assert f"{name}: OK".encode() in checked

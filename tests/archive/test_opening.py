@@ -3,12 +3,20 @@ import shutil
 import stat
 import tempfile
 import zipfile
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
 from harness.archive import contents
-from harness.archive.opening import open_run
+from harness.archive.opening import locate, read_results
 from harness.errors import InputError
+
+
+@contextmanager
+def open_run(path):
+    with locate(path) as found:
+        yield SimpleNamespace(folder=found.folder, results=read_results(found.folder, path))
 
 
 @pytest.fixture(autouse=True)

@@ -10,11 +10,15 @@ import pytest
 
 from harness.analysis.anchors import SavedAnchors, anchors_of
 from harness.analysis.derive import derive
-from harness.archive.checksums import write_checksums
-from harness.archive.verify import verify
+from harness.archive import verify as checking
 from harness.archive.zipped import check_seal
-from tests.samples import sample_results, write_sample_run
+from harness.errors import InputError
+from tests.samples import renew_checksums, sample_results, write_sample_run
 from tests.support import ROOT
+
+
+def verify(path):
+    return checking.verify(path).faults
 
 
 def forge(run, path, change):
@@ -25,7 +29,7 @@ def forge(run, path, change):
     before = holder[last]
     holder[last] = change(before)
     (run / "results.json").write_text(json.dumps(results))
-    write_checksums(run)
+    renew_checksums(run)
     return before, holder[last]
 
 
@@ -47,7 +51,8 @@ def test_a_run_scored_from_saved_anchors_verifies_without_that_file(tmp_path):
 def test_verifying_needs_no_torch_and_no_slow_import(archive):
     script = (
         "import sys, pathlib; from harness.archive.verify import verify;"
-        "print(verify(pathlib.Path(sys.argv[1])), {'torch', 'scipy', 'requests'} & {*sys.modules})"
+        "print(verify(pathlib.Path(sys.argv[1])).faults,"
+        " {'torch', 'scipy', 'requests'} & {*sys.modules})"
     )
     printed = subprocess.check_output([ROOT / ".venv/bin/python", "-c", script, archive], cwd=ROOT)
     assert printed == b"[] set()\n"
@@ -148,13 +153,131 @@ def test_rounding_in_the_last_digits_is_no_difference(run):
 @pytest.mark.parametrize("name", ["report.html", "report.md", "anchors.json", "locks/fairseq.lock"])
 def test_an_edited_file_with_a_matching_hash_fails(run, name):
     (run / name).write_text((run / name).read_text().replace("2", "3"))
-    write_checksums(run)
+    renew_checksums(run)
     faults = verify(run)
     assert faults
     assert all(fault.startswith(name) for fault in faults)
 
 
-def test_another_versions_reports_are_checked_by_hash_alone(run):
+def test_another_versions_reports_are_said_to_be_checked_by_hash_alone(run):
+    assert "reports" not in str(checking.verify(run).unchecked)
     (run / "report.md").write_text("As an older version worded it.")
     forge(run, "report_edition", lambda _: "0" * 64)
+    found = checking.verify(run)
+    assert found.faults == []
+    assert "reports" in str(found.unchecked)
+    assert "reports" not in str(found.checked)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "report.html",
+        "report.md",
+        "suite.yaml",
+        "anchors.json",
+        "results.schema.json",
+        "models/model-1/manifest.yaml",
+    ],
+)
+def test_a_missing_file_fails_whoever_rendered_the_reports(run, name):
+    (run / name).unlink()
+    forge(run, "report_edition", lambda _: "0" * 64)
+    assert f"{name}: missing" in verify(run)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "named"),
+    [
+        ("settings.seeds", 5, "seeds and rates"),
+        ("settings.seed", 1, "seeds and rates"),
+        ("settings.sweep", False, "suite.yaml: the protocol"),
+        ("settings.fraction", 0.5, "suite.yaml: the protocol"),
+        ("settings.suite", "minisuperb", "suite.yaml: the name"),
+        ("settings.suite", "cost", "suite.yaml: the name"),
+        ("settings.tasks", ["asr"], "the list of tasks"),
+        ("protocol", "quick-sweep-0123456789ab", "suite.yaml: the protocol"),
+        ("models.1.probes.asr.training.batch_size", 64, "the training of wav2vec2 on asr"),
+        ("models.1.probes.asr.split_sizes.train", 9, "split_sizes.train"),
+        ("models.0.zero_point", False, "being the zero point"),
+        ("models.3.name", "theirs", "manifest.yaml: the name"),
+    ],
+)
+def test_settings_that_contradict_the_rest_fail_without_the_reports_help(
+    tmp_path, path, value, named
+):
+    run = write_sample_run(tmp_path / "run", sample_results(4, tested=8, rates=(1e-4, 1e-3)))
+    forge(run, "report_edition", lambda _: "0" * 64)
+    forge(run, path, lambda _: value)
+    assert named in "\n".join(verify(run))
+
+
+def test_a_run_relabelled_as_the_papers_throughout_fails(run):
+    for name in ("results.json", "suite.yaml", "anchors.json"):
+        (run / name).write_text((run / name).read_text().replace("quick", "minisuperb"))
+    forge(run, "report_edition", lambda _: "0" * 64)
+    assert "being the paper's recipe" in "\n".join(verify(run))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("suite.yaml", "updates: 600", "updates: 20000"),
+        ("models/model-1/manifest.yaml", "family: fairseq", "family: s3prl"),
+        ("models/model-1/manifest.yaml", "family:", "random_weights: true\nfamily:"),
+        ("models/model-0/manifest.yaml", "cmvn: false", "cmvn: true"),
+    ],
+)
+def test_a_file_that_contradicts_the_results_fails(run, name, old, new):
+    (run / name).write_text((run / name).read_text().replace(old, new))
+    renew_checksums(run)
+    assert {fault.partition(": ")[0] for fault in verify(run)} == {name}
+
+
+@pytest.mark.parametrize(
+    "path", ["models.1.tasks.asr.wer", "models.1.score", "ranking.anchors.asr_wer.zero"]
+)
+def test_an_older_analysis_is_trusted_for_its_statistics_alone(run, path):
+    forge(run, "report_edition", lambda _: "0" * 64)
+    forge(run, "analysis_revision", lambda _: 1)
+    forge(run, "ranking.standings.score.0.interval.low", lambda value: value - 1)
+    found = checking.verify(run)
+    assert found.faults == []
+    assert "analysis revision 1" in str(found.unchecked)
+    forge(run, path, lambda value: value + 1)
+    assert verify(run)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"schema": 99}, {"analysis_revision": 99}, {"harness_version": "99.0", "new_field": 1}],
+    ids=str,
+)
+def test_a_newer_harnesss_run_is_called_that(run, changes):
+    results = json.loads((run / "results.json").read_text())
+    (run / "results.json").write_text(json.dumps(results | changes))
+    with pytest.raises(InputError, match="newer harness"):
+        verify(run)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "models.1.layers.ss.test.2",
+        "models.1.layers.ss.chosen",
+        "models.1.linear_probes.ss.chosen.0",
+        "models.1.linear_probes.ss.states.6.shares.0",
+    ],
+)
+def test_an_edited_figure_of_a_linear_probe_fails(tmp_path, path):
+    run = write_sample_run(tmp_path / "run", sample_results(2, probes="linear"))
     assert verify(run) == []
+    forge(run, path, lambda value: value + 1)
+    assert any(fault.startswith("results.json") for fault in verify(run))
+
+
+@pytest.mark.parametrize("command", ["report", "compare"])
+def test_no_figure_leaves_a_run_that_fails(harness, run, tmp_path, command):
+    forge(run, "models.1.tasks.asr.wer", lambda _: 1.5)
+    assert "recorded 1.5" in harness(command, run, "--out=again", status=1).stderr
+    assert not (tmp_path / "again").exists()

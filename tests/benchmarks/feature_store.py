@@ -4,7 +4,6 @@ from itertools import combinations
 
 import numpy as np
 
-from harness.analysis.metrics import tally
 from harness.contract.base import Input
 from harness.contract.features import ExtractJob
 from harness.contract.probes import ProbeJob, ProbeResult
@@ -14,6 +13,7 @@ from harness.results.run import Settings
 from harness.store.entries import folder_size
 from harness.suites.prepare import prepare_suite
 from harness.suites.recipe import load_suite
+from harness.tasks.metrics import METRICS as MEASURES
 from tests.support import WAV2VEC2_960H, hub_folder
 
 # SID reads float32 averages in either form.
@@ -36,10 +36,10 @@ def _size_and_values(bench, model, task, prepared, form):
         training=prepared.training,
         seeds=[job.seed + offset for offset in range(max(2, bench.repeats))],
     )
-    tallies = tally(bench.job(probe, "probes").output.result(ProbeResult))
+    trials = bench.job(probe, "probes").output.result(ProbeResult).trials
     size = folder_size(features.folder)
     bench.store.remove(job.stage, features.record.key)
-    return size, {name: t.numerators.sum(1) / t.denominators.sum(1) for name, t in tallies.items()}
+    return size, {name: [MEASURES[name].value(t.outputs) for t in trials] for name in METRICS[task]}
 
 
 def feature_store(bench):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.archive.checksums import write_checksums
 from tests.end_to_end.support import VENV, models_of, write_model
+from tests.samples import renew_checksums
 
 # Runs as each released format version wrote them. They must open for ever; never regenerate them.
 STORED = sorted((Path(__file__).parent / "stored").glob("*.zip"))
@@ -41,7 +41,7 @@ def test_an_archive_reproduces_only_with_consent_and_its_checkpoint(harness, tmp
     assert "inside the run" in harness("report", ".", cwd=tmp_path / "run", status=2).stderr
     with next(tmp_path.glob("run/models/*/adapter/*.py")).open("a") as adapter:
         adapter.write("# edited")
-    write_checksums(tmp_path / "run")
+    renew_checksums(tmp_path / "run")
     assert "tiny_adapter.py: results.json has" in harness("verify", "run", status=1).stderr
 
     assert "tiny_adapter.py" in harness("reproduce", "run.zip", *VENV, status=2).stderr

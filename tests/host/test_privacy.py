@@ -2,7 +2,16 @@ from pathlib import Path
 
 import pytest
 
+from harness.basics.yaml_file import yaml_text
+from harness.contract.model import ModelSpec
+from harness.errors import InputError
+from harness.models.manifest import Manifest
+from harness.models.model import Model
+from harness.pipeline.entrants import entrants
+from harness.pipeline.plan import outline
 from harness.pipeline.privacy import Scrubber, public_command
+from harness.pipeline.request import Request
+from tests.end_to_end.support import write_model
 
 
 @pytest.mark.parametrize(
@@ -27,18 +36,73 @@ def test_folders_names_and_tokens_are_hidden(monkeypatch, text, public):
 
 
 def test_the_command_keeps_its_options_but_not_its_folders():
-    typed = (
-        "run manifests/a.yaml /home/me/b.pt org/model --data=noise=~/n --out ../me/o --account x"
+    request = Request(
+        ["manifests/a.yaml", "/home/me/b.pt", "org/model"],
+        data=["noise=~/n"],
+        dataset={"calls": "patients/jones.csv"},
+        out="../me/o",
+        normalize=False,
+        executor="slurm",
+        account="x",
     )
-    assert " ".join(public_command(typed.split())) == (
-        "harness run manifests/a.yaml .../b.pt org/model "
-        "--data=noise=.../n --out .../o --account ..."
+    assert " ".join(public_command(request, "run")) == (
+        "harness run manifests/a.yaml .../b.pt org/model --data noise=.../n --out .../o "
+        "--no-normalize --dataset calls=... --executor slurm --account ..."
     )
 
 
-def test_the_command_keeps_no_secret_of_an_address_or_an_image():
-    typed = ["https://me:pw@a.test/f.pt?token=1", "--base-image=docker-archive:/home/me/base.tar"]
-    assert public_command(typed)[1:] == [
-        "https://a.test/f.pt",
-        "--base-image=docker-archive:.../base.tar",
-    ]
+@pytest.mark.parametrize(
+    ("image", "public"),
+    [
+        ("docker-archive:/home/me/base.tar", "docker-archive:.../base.tar"),
+        ("me:pw@registry.test/base:1", "registry.test/base:1"),
+        ("ubuntu@sha256:0123", "ubuntu@sha256:0123"),
+    ],
+)
+def test_the_command_keeps_no_secret_of_an_address_or_an_image(image, public):
+    request = Request("https://me:pw@a.test/f.pt?token=1", base_image=image)
+    assert public_command(request, "run")[2:] == ["https://a.test/f.pt", "--base-image", public]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"store": "s3://key:hunter22@bucket/x"},
+        {"db": {"url": ["postgres://me:hun/ter22@host/x"]}},
+        {"store": "gs://bucket/x?X-Goog-Signature=hunter22"},
+        {"api_key": "hunter22"},
+        {"apiKey": "hunter22"},
+        {"AWS_SECRET_ACCESS_KEY": "hunter22"},
+        {"hub": {"token": "hunter22"}},
+        {"credentials": {"user": "me", "phrase": "hunter22"}},
+        {"headers": {"X-Api-Key": "hunter22"}},
+        {"pin": 20122},
+        {"connect": "Server=x;Password=hunter22;"},
+        {"arguments": ["--token=hunter22"]},
+        {"anything": "sk-" + "hunter22" * 3},
+    ],
+    ids=str,
+)
+def test_no_form_of_secret_stays_in_a_manifest_or_a_log_that_quotes_it(options):
+    manifest = Manifest(name="a", family="torchaudio", adapter="a.py:f", options=options)
+    model = Model(manifest, None, ModelSpec(family="torchaudio"))
+    scrub = Scrubber.of_run(outline("run", Request("a.yaml")), Path("/store"), [model])
+    assert "22" not in yaml_text(scrub.manifest(manifest)) + scrub(f"Given {options}")
+
+
+def test_a_models_own_keys_and_tokens_are_kept():
+    options = {
+        "state_key": "ema",
+        "key_dim": 64,
+        "num_tokens": 5,
+        "pad_token": "<p>",
+        "cls_token": True,
+    }
+    manifest = Manifest(name="a", family="torchaudio", adapter="a.py:f", options=options)
+    assert Scrubber([]).manifest(manifest) == manifest
+
+
+def test_source_with_a_password_is_refused_before_it_could_be_published(store, tmp_path):
+    manifest = write_model(tmp_path, "tiny", in_build="source = 'https://me:hunter22@a.test/w.pt'")
+    with pytest.raises(InputError, match=r"tiny_adapter\.py:\d+ holds a password"):
+        entrants(outline("profile", Request(manifest)), store)

@@ -10,7 +10,8 @@ from rich.console import Console
 
 from harness.analysis.derive import derive
 from harness.contract.cost import Latency
-from harness.report.render import render
+from harness.report.compose import comparison_document
+from harness.report.render import render, report_files
 from harness.report.summary import print_summary
 from harness.results.cost import Published
 from harness.results.run import ModelResult, Screening, Skipped
@@ -150,3 +151,8 @@ def terminal(results):
 
 def csv_rows(results, table):
     return list(csv.DictReader(io.StringIO(render(results, "csv")[f"{table}.csv"])))
+
+
+def render_comparison(comparison, format):
+    files = report_files(comparison_document(comparison), [format])
+    return {name: data.decode() for name, data in files.items()}

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from harness.analysis.compare import compare
-from harness.report.render import render, render_comparison
-from tests.report.cases import troubled
+from harness.report.render import render
+from tests.report.cases import render_comparison, troubled
 from tests.samples import sample_results
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 900}

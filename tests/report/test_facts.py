@@ -185,8 +185,12 @@ def test_equal_models_tie_and_neither_leads(probed):
     best = max(probed.models, key=lambda model: model.score)
     results = derive(changed(probed, models=[probed.models[0], best, changed(best, name="twin")]))
     assert "2 models tie for first" in html_page(results).text
-    places = [row["Place"] for row in csv_rows(results, "standings") if row["Metric"] == "Score"]
-    assert places == ["1 to 2", "1 to 2", "3"]
+    places = [
+        (row["Place"], row["Lowest place"])
+        for row in csv_rows(results, "standings")
+        if row["Metric"] == "Score"
+    ]
+    assert places == [("1", "2"), ("1", "2"), ("3", "3")]
 
 
 def test_a_chain_of_ties_does_not_put_its_far_end_first(probed):
@@ -199,7 +203,7 @@ def test_a_chain_of_ties_does_not_put_its_far_end_first(probed):
     standings = probed.ranking.standings | {"score": chain}
     results = changed(probed, ranking=changed(probed.ranking, standings=standings))
     assert "2 models tie for first" in html_page(results).text
-    assert [row["Place"] for row in csv_rows(results, "standings")[:3]] == [
+    assert [(row["Place"], row["Lowest place"]) for row in csv_rows(results, "standings")[:3]] == [
         "1 to 2",
         "1 to 3",
         "2 to 3",
@@ -217,7 +221,7 @@ def test_a_lower_bound_is_kept_off_the_pareto_front(probed):
 def test_screening_ends_in_one_ranked_table_and_a_plot_over_steps():
     results = screened()
     rows = csv_rows(results, "screening")
-    assert [row["Place"] for row in rows] == ["1", "2", "3", ""]
+    assert [(row["Place"], row["Lowest place"]) for row in rows] == ["1", "2", "3", ""]
     assert rows[-1]["Checkpoint"] == "step-4000"
     assert rows[-1]["Outcome"] == "Dropped. over --max-macs"
     text = html_page(results).text

@@ -1,6 +1,7 @@
 import io
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -8,20 +9,29 @@ from rich.console import Console
 
 from harness.analysis.compare import compare
 from harness.errors import InputError
-from harness.report.render import FORMATS, render, render_comparison
+from harness.report.compose import run_document
+from harness.report.render import TEXT_FORMATS, render, report_files
 from harness.report.summary import print_summary
-from tests.report.cases import Page, changed, csv_rows, html_page, markdown_page, terminal
+from tests.report.cases import (
+    Page,
+    changed,
+    csv_rows,
+    html_page,
+    markdown_page,
+    render_comparison,
+    terminal,
+)
 from tests.samples import sample_results
 from tests.support import ROOT
 
 RENDER_ELSEWHERE = """
 import sys
 from pathlib import Path
-from harness.report.render import FORMATS, render
+from harness.report.render import TEXT_FORMATS, render
 import harness.report.summary
 from harness.results.run import Results
 results = Results.read(Path("results.json"))
-for format in FORMATS:
+for format in TEXT_FORMATS:
     for name, text in render(results, format).items():
         Path(name).write_text(text, encoding="utf-8")
 assert not {"numpy", "scipy"} & set(sys.modules)
@@ -38,7 +48,7 @@ def test_another_process_renders_the_same_bytes_without_numpy(fifteen, tmp_path)
     elsewhere = {**os.environ, "PYTHONHASHSEED": "7", "TZ": "Asia/Taipei"}
     python = ROOT / ".venv" / "bin" / "python"
     subprocess.run([python, "-c", RENDER_ELSEWHERE], cwd=tmp_path, env=elsewhere, check=True)
-    for format in FORMATS:
+    for format in TEXT_FORMATS:
         for name, text in render(fifteen, format).items():
             assert (tmp_path / name).read_text(encoding="utf-8") == text
 
@@ -85,7 +95,11 @@ def test_latex_tables_are_well_formed_and_every_citation_resolves(fifteen):
         assert text.isascii()
         assert text.count("{") == text.count("}")
     cited = re.findall(r"\\cite\{(\w+)\}", files["methods.tex"])
-    assert cited == re.findall(r"^@\w+\{(\w+),", files["references.bib"], re.M) != []
+    assert (
+        list(dict.fromkeys(cited))
+        == re.findall(r"^@\w+\{(\w+),", files["references.bib"], re.M)
+        != []
+    )
 
 
 def test_an_unknown_format_gets_a_suggestion(fifteen):
@@ -111,7 +125,7 @@ def test_a_terminal_too_narrow_for_the_numbers_still_gets_them_whole(fifteen):
 
 
 def test_a_comparison_keeps_protocols_apart_each_with_its_spearman_figure():
-    many = sample_results(8, tested=4)
+    many = sample_results(8)
     few = changed(sample_results(names=["fbank", "x-1", "x-2"], tested=4), protocol="other-1")
     comparison = compare([("monday", many), ("tuesday", few)])
     html = render_comparison(comparison, "html")["report.html"]
@@ -127,3 +141,46 @@ def test_a_comparison_keeps_protocols_apart_each_with_its_spearman_figure():
     assert "x-1" not in files["group-1-quality.csv"]
     assert "## Group 2: protocol other-1" in render_comparison(comparison, "md")["report.md"]
     assert "tab:group-2-quality" in render_comparison(comparison, "latex")["tables.tex"]
+
+
+def test_the_latex_compiles_with_its_citations(tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("no pdflatex")
+    results = sample_results(names=["fbank", "50% & {odd}_$name^~#", "b"], probes="linear")
+    for name, text in render(results, "latex").items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{methods}"
+        r"\input{tables}\bibliographystyle{plain}\bibliography{references}\end{document}"
+    )
+    latex = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
+    for command in (latex, ["bibtex", "paper"], latex, latex):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+        assert done.returncode == 0, done.stdout
+    assert "undefined" not in done.stdout
+
+
+def test_one_table_has_size_cost_and_quality_in_human_units(fifteen):
+    model, row = fifteen.models[1], csv_rows(fifteen, "paper")[1]
+    assert float(row["Parameters (M)"]) == model.cost.params / 1e6
+    assert float(row["GMACs"]) == model.cost.upstream_macs / 1e9
+    assert float(row["SID accuracy (%)"]) == model.tasks["sid"]["accuracy"]
+    assert "{tab:paper}" in render(fifteen, "latex")["tables.tex"]
+
+
+@pytest.mark.parametrize("probes", [True, "linear"])
+def test_no_cell_of_a_csv_holds_several_numbers(probes):
+    results = sample_results(3, probes=probes, tested=8, seeds=2, rates=(1e-4, 1e-3))
+    for text in render(results, "csv").values():
+        assert not re.search(r'"[-\d.]+(?:,|:| to)? [-\d.]+', text)
+
+
+def test_every_chart_becomes_a_pdf_and_a_png_one_column_wide():
+    results = sample_results(names=["fbank", r"_a $\frac$", "b"], probes="linear", tested=8)
+    files = report_files(run_document(results), ["figures"])
+    charts = render(results, "html")["report.html"].count('role="img"')
+    stems = {name.rpartition(".")[0] for name in files}
+    assert len(files) == 2 * len(stems) > 2 * charts > 10
+    for stem in stems:
+        assert files[f"{stem}.pdf"].startswith(b"%PDF")
+        assert int.from_bytes(files[f"{stem}.png"][16:20]) == 990  # 3.3 inches at 300 dpi

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # A narrow chart labels only every other tick.
 MOST_TICKS = 6
@@ -33,10 +33,15 @@ def linear_axis(title: str, values: Iterable[float]) -> Axis:
     return Axis(title, low, high, {tick: short(tick, 6) for tick in ticks})
 
 
-def cost_axis(title: str, values: Iterable[float]) -> Axis:
+def whole_axis(title: str, values: Iterable[float]) -> Axis:
+    axis = linear_axis(title, [0, 1, *values])
+    return replace(axis, ticks={at: label for at, label in axis.ticks.items() if "." not in label})
+
+
+def cost_axis(title: str, values: Iterable[float], *, log: bool = True) -> Axis:
     """Logarithmic where costs differ more than tenfold."""
     costs = list(values)
-    if not 0 < 10 * min(costs) < max(costs):
+    if not (log and 0 < 10 * min(costs) < max(costs)):
         return linear_axis(title, [0, *costs])
     low, high = min(costs) / 1.5, max(costs) * 1.5
     powers = range(math.ceil(math.log10(low)), math.floor(math.log10(high)) + 1)

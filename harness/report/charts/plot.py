@@ -18,6 +18,8 @@ class Series:
     # From left to right.
     points: Sequence[Point]
     colour: int = 0
+    # Each point's interval, if they have such.
+    ranges: Sequence[tuple[float, float]] = ()
 
 
 class Plot:
@@ -27,10 +29,18 @@ class Plot:
         self, x: Axis, y_title: str, series: Sequence[Series], front: Sequence[Point] = ()
     ) -> None:
         self.x = x
-        self.y = linear_axis(y_title, [y for each in series for _, y in each.points])
+        self.data, self.front_data = series, front
+        ends = [end for each in series for interval in each.ranges for end in interval]
+        self.y = linear_axis(y_title, [*(y for each in series for _, y in each.points), *ends])
+        self.title = f"{y_title} against {x.title}"
         self.height = max(LEAST_HEIGHT, LINE_HEIGHT * (len(series) + 4))
         self.series = [
-            Series(clip(each.label), [self._place(point) for point in each.points], each.colour)
+            Series(
+                clip(each.label),
+                [self._place(point) for point in each.points],
+                each.colour,
+                [(self.height_of(low), self.height_of(high)) for low, high in each.ranges],
+            )
             for each in series
         ]
         self.label_heights = spread([each.points[-1][1] for each in self.series], self.height)

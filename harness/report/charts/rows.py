@@ -27,6 +27,10 @@ class Bars:
     # A value to mark across the rows, and what it is.
     reference: tuple[float, str] | None = None
 
+    @property
+    def title(self) -> str:
+        return self.axis.title
+
 
 @dataclass(frozen=True)
 class Profiles:
@@ -41,6 +45,7 @@ class Shares:
     """Each whole as one bar, split into its largest parts."""
 
     kind = "shares"
+    title = "Share of upstream_macs (%)"
 
     def __init__(self, wholes: Mapping[str, Mapping[str, int]]) -> None:
         self.rows = {label: _percentages(parts) for label, parts in wholes.items()}

@@ -78,6 +78,8 @@ def _size(name: str, cost: Cost) -> Row:
         "Parameters": count(cost.params),
         "Used": count(cost.used_params),
         "Non-zero": count(cost.nonzero_params),
+        "Bytes": count(cost.weight_bytes),
+        "Types": listed(sorted(cost.weight_types, key=cost.weight_types.__getitem__, reverse=True)),
         "MACs per second of audio": count(cost.macs_per_second, exact=cost.exact),
         "States": count(cost.layers),
         "Width": count(cost.width),

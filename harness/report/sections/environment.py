@@ -68,6 +68,7 @@ def _run(results: Results) -> Facts:
             "Training fraction": f"{settings.fraction:g}" if results.protocol else None,
             "Utterance set": results.utterance_set.id,
             "Seed": str(settings.seed),
+            "Extraction kernels": None if settings.tuned_kernels else "torch's own",
             "TF32": "allowed" if settings.tf32 else "off",
         },
     )
@@ -80,6 +81,9 @@ def _software(title: str, environment: Environment, models: list[str]) -> Facts:
         {
             "Used for": listed(models, len(models)),
             "Runtime": f"{environment.runtime} ({pinned}), on {environment.device}",
+            "Network": "the host's, as it could not be cut off"
+            if environment.host_network
+            else None,
             "OS": environment.os,
             "Python": environment.python,
             "PyTorch": environment.packages.get("torch"),

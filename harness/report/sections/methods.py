@@ -3,25 +3,23 @@
 from collections.abc import Iterator
 
 from harness.report import citations
-from harness.report.document import Citation, Methods, Paragraph, Section
+from harness.report.document import Block, Citation, Methods, Paragraph, Section, Table
 from harness.report.run_facts import (
     counted,
     departures_from_paper,
+    interval_method,
+    label,
     on_standard_utterances,
     probed,
     profiled_audio,
 )
-from harness.report.wording import listed, plural
+from harness.report.sections.data import sizes, source_name
+from harness.report.sections.quality import quality_cell
+from harness.report.task_metrics import measured
+from harness.report.wording import decimal, listed, plural
 from harness.results.quality import COMPARED_MODELS
 from harness.results.run import Results
 from harness.tasks.benchmark import PAPER_TASKS
-
-TASK_NAMES: dict[str, str] = {
-    "asr": "speech recognition",
-    "sid": "speaker identification",
-    "se": "speech enhancement",
-    "ss": "source separation",
-}
 
 
 def limits_section(results: Results) -> Section:
@@ -32,17 +30,37 @@ def limits_section(results: Results) -> Section:
         "MACs are not latency. They ignore memory traffic, element-wise work and parallelism, so "
         "models of equal MACs can run at different speeds. The --latency option measures speed.",
     ]
-    if probed(results):
+    if results.ranking:
         limits.append(
-            "Quality is what small probes learn from frozen features on one set of data. With one "
-            "seed, the intervals leave out the variation between training runs."
+            "Quality is what small probes learn from frozen features on one set of data. The "
+            "intervals are not corrected for the number of comparisons."
         )
     return Section("limits", "Limits", map(Paragraph, limits))
 
 
 def methods_section(results: Results) -> Section:
     pieces = [*_cost(results), *_quality(results)]
-    return Section("methods", "Methods and citations", [Methods(pieces)] if pieces else [])
+    blocks: list[Block] = [Methods(pieces), _paper_table(results)] if pieces else []
+    return Section("methods", "Methods and citations", blocks)
+
+
+def _paper_table(results: Results) -> Table:
+    metrics = measured(results)
+    return Table(
+        "paper",
+        f"Size, cost and quality. GMACs are over {profiled_audio(results)}"
+        + (f"; quality is under protocol {results.protocol}." if metrics else "."),
+        (
+            {
+                "Model": label(model),
+                "Parameters (M)": decimal(cost.params / 1e6, 2),
+                "Size (MB)": decimal(cost.weight_bytes and cost.weight_bytes / 1e6, 1),
+                "GMACs": decimal(cost.upstream_macs / 1e9, 1, exact=cost.exact),
+                **{m.heading: quality_cell(results, m, model, interval=False) for m in metrics},
+            }
+            for model, cost in counted(results)
+        ),
+    )
 
 
 def _cost(results: Results) -> Iterator[str | Citation]:
@@ -72,24 +90,38 @@ def _cost(results: Results) -> Iterator[str | Citation]:
         yield "."
 
 
-def _quality(results: Results) -> Iterator[str]:
+def _quality(results: Results) -> Iterator[str | Citation]:
     ranking = results.ranking
     if ranking is None:
         return
-    tasks = [
-        TASK_NAMES[t] for t in PAPER_TASKS if any(t in model.probes for model in results.models)
-    ]
-    seeds = sorted({len({trial.seed for trial in p.trials}) for _, _, p in probed(results)})
-    yield (
-        f" Probes for {listed(tasks)} were trained on a learned weighted sum of each frozen "
-        f"model's layer-normalised hidden states, under protocol {results.protocol}, with "
-        f"{f'{seeds[0]} to ' if len(seeds) > 1 else ''}{plural(seeds[-1], 'seed')}."
-    )
+    if seeds := sorted({len(model.outputs(task)) for model, task, _ in probed(results)}):
+        yield (
+            " Probes were trained on a learned weighted sum of each frozen model's "
+            f"layer-normalised hidden states, under protocol {results.protocol}, with "
+            f"{f'{seeds[0]} to ' if len(seeds) > 1 else ''}{plural(seeds[-1], 'seed')}."
+        )
+    else:
+        yield (
+            " A linear probe was fitted to each hidden state of each frozen model, and the state "
+            f"was chosen without the test data, under protocol {results.protocol}."
+        )
+    for task, record in results.tasks.items():
+        name = PAPER_TASKS[task].description if task in PAPER_TASKS else f"{record.kind} ({task})"
+        yield f" For {name} we used "
+        for index, source in enumerate(record.sources):
+            yield f"{' and ' * bool(index)}{source_name(source)}"
+            if citation := citations.CORPORA.get(source.corpus, ("", None))[1]:
+                yield citation
+        size, folds = sizes(results, task), len(record.sizes)
+        yield (
+            f"{': ' * bool(record.sources)}{size['train']:,} training, {size['dev']:,} dev and "
+            f"{size['test']:,} test utterances{f', the last over {folds} folds' * (folds > 1)}."
+        )
     if departures_from_paper(results):
         yield " This is not the full MiniSUPERB protocol, so the figures are not its paper's."
     yield (
-        f" We give 95% intervals from a paired bootstrap with {ranking.resamples:,} resamples, and "
-        "treat models that it cannot separate as tied."
+        f" We give 95% intervals from {interval_method(results)}, and treat two models as tied if "
+        "the interval of their paired difference includes zero."
     )
     if not ranking.why_no_score:
         best = "compared" if ranking.anchors_from == COMPARED_MODELS else "previously measured"

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 
 from harness.analysis.sweep import winner_at_edge
 from harness.report.document import Note
-from harness.report.metrics import PESQ, STOI, noisy_input
 from harness.report.run_facts import (
     counted,
     departures_from_paper,
     environments,
     on_standard_utterances,
     probed,
+    troubled_outputs,
 )
 from harness.report.sections.agreement import checks
+from harness.report.task_metrics import measured
 from harness.report.wording import listed, names_by, plural
 from harness.results.run import Results
+from harness.results.tasks import task_label
 
 LEVELS = ("failure", "warning", "remark")
 
@@ -79,7 +81,7 @@ def _conditions(results: Results) -> Iterator[Note]:
         yield Note(
             "warning",
             f"Unpinned software ran {listed(unpinned)}",
-            "The 'current' runtime is the caller's own Python, which no lock can rebuild.",
+            "It ran in the caller's own Python, which no lock can rebuild.",
             "Use --runtime docker, apptainer or venv for figures to publish.",
         )
     if controls := [model.name for model in results.models if model.random_weights]:
@@ -88,6 +90,8 @@ def _conditions(results: Results) -> Iterator[Note]:
             f"Random weights: {listed(controls, len(controls))}",
             "A control, marked (random). Its quality is not that of a trained model.",
         )
+    for remark, names in names_by((r, m.name) for m in results.models for r in m.remarks).items():
+        yield Note("warning", f"On loading {listed(names)}", remark)
     if not on_standard_utterances(results):
         yield Note(
             "remark",
@@ -101,7 +105,7 @@ def _conditions(results: Results) -> Iterator[Note]:
 
 
 def _protocol(results: Results) -> Iterator[Note]:
-    if probed(results) and (departures := departures_from_paper(results)):
+    if results.ranking and (departures := departures_from_paper(results)):
         yield Note(
             "warning",
             "Quality figures here are not the paper's",
@@ -113,17 +117,32 @@ def _protocol(results: Results) -> Iterator[Note]:
 
 
 def _probes(results: Results) -> Iterator[Note]:
+    if idle := names_by((task, m.name) for m in results.models for task in m.learned_nothing):
+        yield Note(
+            "warning",
+            "Some probes learned nothing that the test can show",
+            "They are not clearly better than an answer that takes no listening, and are never "
+            "called best. " + " ".join(f"{task_label(t)}: {listed(n)}." for t, n in idle.items()),
+        )
+    one_seed = any(len(model.outputs(task)) == 1 for model, task, _ in probed(results))
+    if one_seed and results.ranking and not results.ranking.resamples:
+        yield Note(
+            "remark",
+            "One seed cannot show the luck of training",
+            "So the intervals assume a spread between runs, and only wide leads are claimed.",
+            "Use --seeds 3 or more to measure it, or --suite linear, which has none.",
+        )
     edges = names_by((task, m.name) for m, task, probe in probed(results) if winner_at_edge(probe))
     if edges:
         yield Note(
             "warning",
             "A sweep's best learning rate is at the edge of its grid",
             "A better rate may lie outside it. "
-            + " ".join(f"{task.upper()}: {listed(names)}." for task, names in edges.items()),
+            + " ".join(f"{task_label(task)}: {listed(names)}." for task, names in edges.items()),
             "Widen the sweep grid in the suite's file.",
         )
     unstable = [
-        f"{model.name} ({task.upper()})"
+        f"{model.name} ({task_label(task)})"
         for model, task, probe in probed(results)
         if any(trial.skipped_updates for trial in probe.trials if trial.outputs)
     ]
@@ -133,23 +152,19 @@ def _probes(results: Results) -> Iterator[Note]:
             "Some training updates were skipped",
             f"Their gradients were not finite, for {listed(unstable)}.",
         )
-    problems = names_by(
-        (task, output.id)
-        for _, task, probe in probed(results)
-        for trial in probe.trials
-        for output in trial.outputs or []
-        if output.problem
-    )
+    problems = names_by((task, output.id) for _, task, output in troubled_outputs(results))
     if problems:
-        amounts = (plural(len(ids), f"{task.upper()} utterance") for task, ids in problems.items())
+        amounts = (
+            plural(len(ids), f"{task_label(task)} utterance") for task, ids in problems.items()
+        )
         yield Note(
             "warning",
             f"A metric could not be computed for {listed(amounts)}",
             "Where the reference is at fault, the value is left out for every model. Where a "
             "model's estimate is, it gets the worst value. The report lists them under Probes.",
         )
-    for metric in (PESQ, STOI):
-        noisy = noisy_input(results, metric)
+    for metric in measured(results):
+        noisy = metric.of_input(results)
         values = {model.name: metric.of(model) for model in results.models}
         if noisy and (names := [n for n, v in values.items() if v is not None and v <= noisy]):
             yield Note(

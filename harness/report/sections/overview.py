@@ -2,14 +2,15 @@
 
 from harness.report.charts.axis import short
 from harness.report.document import Answer, Answers, Cell, Row, Section, Table
-from harness.report.metrics import SCORE, Metric, headline_metrics
 from harness.report.run_facts import counted, label, named, on_standard_utterances, profiled_audio
 from harness.report.sections.agreement import Check, checks
 from harness.report.sections.notes import notes
+from harness.report.task_metrics import SCORE, TaskMetric, deciding, headline_metrics
 from harness.report.wording import count, decimal, listed, names_by, plural
 from harness.results.cost import Cost
 from harness.results.quality import Standing
 from harness.results.run import ModelResult, Results
+from harness.results.tasks import task_label
 
 
 def overview_section(results: Results) -> Section:
@@ -44,11 +45,15 @@ def _quality(results: Results) -> Answer:
     metrics = headline_metrics(results)
     if not metrics:
         unasked = results.settings.suite == "cost"
-        reason = "The quick and minisuperb suites measure it." if unasked else "No probe finished."
+        reason = (
+            "The linear, quick and minisuperb suites measure it."
+            if unasked
+            else "No probe finished."
+        )
         return Answer("Quality", "Not measured", reason)
-    if metrics != [SCORE]:
-        return _quality_by_task(results, metrics)
     leaders = _leaders(results, SCORE)
+    if not leaders:
+        return _quality_by_task(results, deciding(results))
     if len(leaders) > 1:
         scores = listed(f"{name} ({SCORE.text(each.value)})" for name, each in leaders)
         return Answer("Quality", f"{len(leaders)} models tie for first", f"Their scores: {scores}.")
@@ -61,18 +66,23 @@ def _quality(results: Results) -> Answer:
     )
 
 
-def _leaders(results: Results, metric: Metric) -> list[tuple[str, Standing]]:
+def _leaders(results: Results, metric: TaskMetric) -> list[tuple[str, Standing]]:
     return [(label(named(results, each.model)), each) for each in metric.leaders(results)]
 
 
-def _quality_by_task(results: Results, metrics: list[Metric]) -> Answer:
+def _quality_by_task(results: Results, metrics: list[TaskMetric]) -> Answer:
     bests = []
     for metric in metrics:
-        (name, first), *tied = _leaders(results, metric)
+        if not (leaders := _leaders(results, metric)):
+            bests.append(("No probe learned anything", task_label(str(metric.task))))
+            continue
+        (name, first), *tied = leaders
         who = f"{name}, tied with {len(tied)} more" if tied else name
         bests.append((who, f"{metric.label} {metric.text(first.value)} {metric.unit}".strip()))
+    learned = any(metric.leaders(results) for metric in metrics)
+    verdict = "Best by task" if learned else "Nothing was learned"
     told = [f"{who}: {listed(values)}." for who, values in names_by(bests).items()]
-    return Answer("Quality", "Best by task", " ".join([*told, "There is no overall score."]))
+    return Answer("Quality", verdict, " ".join([*told, "There is no overall score."]))
 
 
 def _agreement(results: Results) -> Answer:

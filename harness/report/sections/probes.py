@@ -10,12 +10,12 @@ from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
 from harness.report.charts.rows import Profiles
 from harness.report.document import Block, Figure, Paragraph, Row, Section, Table
-from harness.report.metrics import MAIN_METRIC
-from harness.report.run_facts import colour, counted, label, probed
+from harness.report.run_facts import colour, counted, label, probed, troubled_outputs
+from harness.report.task_metrics import task_metric
 from harness.report.wording import count, decimal, listed, names_by, rate
 from harness.results.quality import Probe
-from harness.results.run import Results
-from harness.tasks.benchmark import PAPER_TASKS
+from harness.results.run import ModelResult, Results
+from harness.results.tasks import task_label
 
 
 def probes_section(results: Results) -> Section:
@@ -23,9 +23,9 @@ def probes_section(results: Results) -> Section:
 
 
 def _blocks(results: Results) -> Iterator[Block]:
-    tasks = [task for task in PAPER_TASKS if any(task in model.probes for model in results.models)]
-    if not tasks:
-        return
+    tasks = [
+        task for task in results.tasks if any(task in model.probes for model in results.models)
+    ]
     yield Table("recipes", "Utterances and training for each task.", _recipes(results))
     yield Table("problems", "Test utterances with a metric problem.", _problems(results))
     yield Figure(
@@ -43,6 +43,7 @@ def _blocks(results: Results) -> Iterator[Block]:
         _trials(results),
         folded=True,
     )
+    yield from _per_trial(results)
     yield from _evaluation_cost(results)
 
 
@@ -53,14 +54,14 @@ def _chosen(probe: Probe) -> list[Trial]:
 def _recipes(results: Results) -> list[Row]:
     rows: list[Row] = [
         {
-            "Task": task.upper(),
+            "Task": task_label(task),
             **{
                 split.title(): count(probe.split_sizes[split]) for split in ("train", "dev", "test")
             },
             "Updates": count(probe.training.updates),
             "Batch": count(probe.training.batch_size * probe.training.accumulation),
-            "Learning rates": ", ".join(f"{each:g}" for each in probe.training.learning_rates),
-            "Seeds": ", ".join(str(trial.seed) for trial in _chosen(probe)),
+            "Learning rates tried": count(len(probe.training.learning_rates)),
+            "Seeds": count(len(_chosen(probe))),
             "Protocol": probe.protocol,
         }
         for _, task, probe in probed(results)
@@ -71,14 +72,11 @@ def _recipes(results: Results) -> list[Row]:
 def _problems(results: Results) -> Iterator[Row]:
     found = names_by(
         ((task, output.id, output.problem), model.name)
-        for model, task, probe in probed(results)
-        for trial in probe.trials
-        for output in trial.outputs or []
-        if output.problem
+        for model, task, output in troubled_outputs(results)
     )
     for (task, utterance, problem), names in found.items():
         yield {
-            "Task": task.upper(),
+            "Task": task_label(task),
             "Utterance": utterance,
             "Problem": problem,
             "Models": listed(names, len(names)),
@@ -92,7 +90,7 @@ def _weights(results: Results, task: str) -> Profiles:
         weights = [fmean(layer) for layer in zip(*seeds, strict=True)]
         if len(weights) > 1:
             rows.append((label(model), weights, colour(results, model)))
-    return Profiles(f"{task.upper()} layer weights", rows)
+    return Profiles(f"{task_label(task)} layer weights", rows)
 
 
 def _curves(results: Results, task: str) -> Plot:
@@ -102,27 +100,46 @@ def _curves(results: Results, task: str) -> Plot:
         points = [(at[0].update, fmean(point.dev_metric for point in at)) for at in seeds]
         series.append(Series(label(model), points, colour(results, model)))
     updates = linear_axis("Updates", [0, *(each.points[-1][0] for each in series)])
-    return Plot(updates, f"Dev {MAIN_METRIC[task].heading}", series)
+    return Plot(updates, f"Dev {task_metric(task, results.tasks[task].metrics[0]).heading}", series)
 
 
 def _trials(results: Results) -> Iterator[Row]:
     for model, task, probe in probed(results):
-        metric = MAIN_METRIC[task]
+        metric = task_metric(task, probe.dev_metric)
         chosen = "yes, at the grid's edge" if winner_at_edge(probe) else "yes"
         for trial in probe.trials:
-            curve = (f"{point.update}: {metric.text(point.dev_metric)}" for point in trial.curve)
             yield {
-                "Model": label(model),
-                "Dev metric": metric.title,
-                "Rate": rate(trial.learning_rate),
-                "Seed": str(trial.seed),
+                **_trial_cells(model, task, trial),
                 "Chosen": chosen if trial.learning_rate == probe.learning_rate else "no",
                 "Best": decimal(trial.best_dev_metric, metric.digits),
                 "At update": count(trial.best_update),
                 "Skipped updates": count(trial.skipped_updates or None),
-                "Curve (update: value)": ", ".join(curve),
-                "Layer weights": " ".join(f"{weight:.3f}" for weight in trial.layer_weights),
             }
+
+
+def _trial_cells(model: ModelResult, task: str, trial: Trial) -> Row:
+    return {
+        "Model": label(model),
+        "Dev metric": task_metric(task, model.probes[task].dev_metric).title,
+        "Rate": rate(trial.learning_rate),
+        "Seed": str(trial.seed),
+    }
+
+
+def _per_trial(results: Results) -> Iterator[Table]:
+    trials = [(_trial_cells(m, task, t), t) for m, task, p in probed(results) for t in p.trials]
+    curves = (
+        {**cells, "Update": count(point.update), "Value": decimal(point.dev_metric, 3)}
+        for cells, trial in trials
+        for point in trial.curve
+    )
+    weights = (
+        {**cells, "State": count(state), "Weight": decimal(weight, 3)}
+        for cells, trial in trials
+        for state, weight in enumerate(trial.layer_weights)
+    )
+    yield Table("curves", "Every trial's curve on dev.", curves, folded=True)
+    yield Table("layer-weights", "Every trial's layer weights.", weights, folded=True)
 
 
 def _evaluation_cost(results: Results) -> Iterator[Block]:

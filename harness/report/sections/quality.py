@@ -6,8 +6,8 @@ from harness.report.charts.axis import cost_axis, linear_axis
 from harness.report.charts.plot import Plot, Series, pareto_front
 from harness.report.charts.rows import Bar, Bars
 from harness.report.document import Block, Cell, Figure, Paragraph, Row, Section, Table
-from harness.report.metrics import METRICS, Metric, headline_metrics, measured, noisy_input
-from harness.report.run_facts import colour, counted, label, named
+from harness.report.run_facts import colour, counted, interval_method, label, named
+from harness.report.task_metrics import TaskMetric, headline_metrics, measured
 from harness.report.wording import count, decimal, listed
 from harness.results.quality import COMPARED_MODELS, Ranking, Standing
 from harness.results.run import ModelResult, Results
@@ -24,10 +24,8 @@ def _blocks(results: Results) -> Iterator[Block]:
     yield quality_table(results)
     yield from _trade_off(results)
     yield Paragraph(
-        f"Intervals hold 95% of {ranking.resamples:,} bootstrap resamples of the test utterances, "
-        "and of the training seeds where there are several. Resamples are paired between models, "
-        "and two models are tied if the interval of their difference includes zero. A tied model "
-        "has a range of places."
+        f"The 95% intervals come from {interval_method(results)}. Two models are tied if the "
+        "interval of their paired difference includes zero. A tied model has a range of places."
     )
     yield Figure(
         "Values with 95% intervals, best first, with places on the right.",
@@ -39,17 +37,17 @@ def _blocks(results: Results) -> Iterator[Block]:
         (row for metric in measured(results) for row in _standings(results, metric)),
         folded=True,
     )
-    yield from _anchors(ranking)
+    yield from _anchors(results, ranking)
 
 
 def quality_table(results: Results) -> Table:
     metrics = measured(results)
     rows: list[Row] = [
-        {"Model": label(model), **{m.heading: _cell(results, m, model) for m in metrics}}
+        {"Model": label(model), **{m.heading: quality_cell(results, m, model) for m in metrics}}
         for model in sorted(results.models, key=lambda m: (m.score is None, -(m.score or 0)))
         if model.tasks
     ]
-    noisy = {m.heading: decimal(noisy_input(results, m), m.digits) for m in metrics}
+    noisy = {m.heading: decimal(m.of_input(results), m.digits) for m in metrics}
     if any(noisy.values()):
         rows.append({"Model": "noisy input", **noisy})
     return Table(
@@ -60,14 +58,17 @@ def quality_table(results: Results) -> Table:
     )
 
 
-def _cell(results: Results, metric: Metric, model: ModelResult) -> Cell | None:
+def quality_cell(
+    results: Results, metric: TaskMetric, model: ModelResult, *, interval: bool = True
+) -> Cell | None:
     standings = metric.standings(results)
     standing = next((each for each in standings if each.model == model.name), None)
     if standing is None:
         return None
-    interval = f"{metric.text(standing.interval.low)} to {metric.text(standing.interval.high)}"
+    detail = f"{metric.text(standing.interval.low)} to {metric.text(standing.interval.high)}"
     first = standing in metric.leaders(results) and len(standings) > 1
-    return Cell(metric.text(standing.value), standing.value, interval, first)
+    detail = "learned nothing" if metric.learned_nothing(model) else detail
+    return Cell(metric.text(standing.value), standing.value, detail if interval else "", first)
 
 
 def _places(standing: Standing) -> str:
@@ -76,22 +77,24 @@ def _places(standing: Standing) -> str:
     return f"{standing.rank} to {lowest}" if standing.tied_with else str(standing.rank)
 
 
-def _standings(results: Results, metric: Metric) -> Iterator[Row]:
+def _standings(results: Results, metric: TaskMetric) -> Iterator[Row]:
     standings = metric.standings(results)
     for standing in standings:
         yield {
             "Metric": metric.title,
             "Model": label(named(results, standing.model)),
-            "Place": _places(standing),
+            "Place": count(standing.rank),
+            "Lowest place": count(standing.rank + len(standing.tied_with)),
             "Value": decimal(standing.value, metric.digits),
             "Low": decimal(standing.interval.low, metric.digits),
             "High": decimal(standing.interval.high, metric.digits),
             "Tied with": listed(standing.tied_with),
+            "Remark": "learned nothing" * metric.learned_nothing(named(results, standing.model)),
             "Protocol": results.protocol,
         }
 
 
-def _intervals(results: Results, metric: Metric) -> Bars:
+def _intervals(results: Results, metric: TaskMetric) -> Bars:
     standings = metric.standings(results)
     bars = [
         Bar(
@@ -104,7 +107,7 @@ def _intervals(results: Results, metric: Metric) -> Bars:
         for standing in standings
     ]
     values = [v for each in standings for v in (each.value, each.interval.low, each.interval.high)]
-    noisy = noisy_input(results, metric)
+    noisy = metric.of_input(results)
     if noisy is None:
         return Bars(linear_axis(metric.heading, values), bars)
     return Bars(linear_axis(metric.heading, [*values, noisy]), bars, (noisy, "noisy input"))
@@ -121,7 +124,7 @@ def _trade_off(results: Results) -> Iterator[Block]:
         if len(placed) < 2:
             continue
         # A lower bound could be cheap only because part of its work went uncounted.
-        exact = [point for _, cost, point in placed if cost.exact]
+        exact = [point for m, cost, point in placed if cost.exact and not metric.learned_nothing(m)]
         front = pareto_front(exact, higher_is_better=metric.higher_is_better)
         series = [Series(label(m), [point], colour(results, m)) for m, _, point in placed]
         axis = cost_axis("upstream_macs", (point[0] for _, _, point in placed))
@@ -138,14 +141,17 @@ def _trade_off(results: Results) -> Iterator[Block]:
         ]
     yield Figure(
         "Quality against cost. Rings and the dashed line mark the Pareto front: the models that "
-        "nothing as cheap beats. It ignores ties, and leaves out counts that are not exact.",
+        "nothing as cheap beats. It ignores ties, and leaves out inexact counts and probes that "
+        "learned nothing.",
         plots,
     )
     yield Table("pareto-front", "The Pareto front.", rows, folded=True)
 
 
-def _anchors(ranking: Ranking) -> Iterator[Block]:
+def _anchors(results: Results, ranking: Ranking) -> Iterator[Block]:
     unpublished = "The paper's own anchors are unpublished, so no score here is on its scale."
+    if any(record.probing == "linear" or record.is_own for record in results.tasks.values()):
+        unpublished = f"A score of protocol {results.protocol} is not MiniSUPERB's."
     if ranking.why_no_score:
         yield Paragraph(f"There is no score. {ranking.why_no_score} {unpublished}")
         return
@@ -156,7 +162,7 @@ def _anchors(ranking: Ranking) -> Iterator[Block]:
     )
     yield Paragraph(
         "The score is 1000 x (value - FBANK) / (best - FBANK), averaged within and then across the "
-        f"four tasks. Each metric's upper anchor is {source}. {unpublished}"
+        f"tasks. Each metric's upper anchor is {source}. {unpublished}"
     )
     yield Table(
         "anchors",
@@ -168,7 +174,7 @@ def _anchors(ranking: Ranking) -> Iterator[Block]:
                 "1000 points": decimal(anchor.best, 3),
                 "Set by": anchor.best_model,
             }
-            for metric in METRICS
+            for metric in measured(results)
             if (anchor := ranking.anchors.get(metric.key))
         ),
     )

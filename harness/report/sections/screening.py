@@ -6,8 +6,8 @@ from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
 from harness.report.charts.rows import Profiles
 from harness.report.document import Block, Cell, Figure, Paragraph, Section, Table
-from harness.report.metrics import MAIN_METRIC, SCORE, headline_metrics
 from harness.report.run_facts import colour, label
+from harness.report.task_metrics import SCORE, deciding, headline_metrics
 from harness.report.wording import count, decimal, listed
 from harness.results.run import ModelResult, Results, Screening
 
@@ -26,7 +26,7 @@ def _blocks(results: Results) -> Iterator[Block]:
         return
     yield screening_table(results)
     # Only finalists have a score, so the tasks show what became of the others.
-    measures = {metric.heading: metric.of for metric in (SCORE, *MAIN_METRIC.values())}
+    measures = {metric.heading: metric.of for metric in (SCORE, *deciding(results))}
     yield Figure(
         "Checkpoints over training steps.",
         [
@@ -67,7 +67,8 @@ def screening_table(results: Results, *, narrow: bool = False) -> Table:
     metrics = [] if narrow else headline_metrics(results)
     return Table(
         "screening",
-        "Checkpoints, best first, and why any was dropped. Effective rank is advisory.",
+        "Checkpoints, best first, and why any was dropped. Those that cannot be told apart share a "
+        "place.",
         (
             {
                 "Checkpoint": label(model),

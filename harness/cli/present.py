@@ -1,7 +1,8 @@
-"""The terminal's tables for everything but a run's results."""
+"""What the commands print."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,11 +10,46 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from harness.basics.terminal import results_console
+from harness.basics.terminal import results_console, say
 from harness.store.pruning import KINDS, Usage
 
 if TYPE_CHECKING:
+    from harness.analysis.compare import Comparison
     from harness.analysis.differences import Differences, Figure
+    from harness.archive.run import Run
+
+
+def present_run(run: Run, json: bool) -> int:
+    """Returns the exit status."""
+    from harness.report.summary import print_summary
+    from harness.results.run import RESULTS_FILE
+
+    runs = [run, *filter(None, [run.finalists])]
+    for each in runs:
+        assert each.folder is not None
+        print_summary(each.results, results_console(json))
+        say(f"Report: {each.folder / 'report.html'}")
+        if each.archive:
+            say(f"Archive: {each.archive}")
+    if json:
+        sys.stdout.buffer.write(run.files[RESULTS_FILE])
+    return max((error.exit_status for each in runs for error in each.errors.values()), default=0)
+
+
+def present_comparison(comparison: Comparison, json: bool) -> None:
+    from pydantic_core import to_json
+
+    from harness.report.compose import spearman_text
+    from harness.report.summary import print_summary
+
+    console = results_console(json)
+    for group in comparison.groups:
+        print_summary(group.results, console)
+        if group.results.ranking:
+            console.print(spearman_text(group))
+    if json:
+        groups = [group.results for group in comparison.groups]
+        sys.stdout.buffer.write(to_json(groups, indent=1, by_alias=True) + b"\n")
 
 
 def print_table(
@@ -30,7 +66,8 @@ def print_usage(usages: list[Usage]) -> None:
     print_table(("kind", "entries", "GB", "holds"), rows)
 
 
-def print_differences(found: Differences, console: Console) -> None:
+def present_differences(found: Differences, json: bool) -> None:
+    console = results_console(json)
     for model in dict.fromkeys(row.model for row in found.rows):
         console.print(model or "The run", style="bold")
         rows = [

@@ -1,0 +1,51 @@
+"""Which models are clearly better than which, over all of a run's tasks."""
+
+from collections.abc import Collection
+
+from harness.results.quality import SCORE, Standing
+from harness.results.run import Results
+from harness.results.tasks import metric_key
+
+
+def outclassed_by(results: Results, field: Collection[str]) -> dict[str, list[str]]:
+    """For each model, those in the field that are clearly better on every task so far."""
+    tasks = list(map(_clearly_better, _deciding_tables(results)))
+    return {
+        model: sorted(set(field).intersection(*(each[model] for each in tasks))) if tasks else []
+        for model in field
+    }
+
+
+def places(results: Results, field: Collection[str]) -> dict[str, int]:
+    """One more than the number that are clearly better: by score, or else on more tasks.
+
+    Best first; within a place, by how they lie on those figures.
+    """
+    tables = _deciding_tables(results)
+    if results.ranking and SCORE in results.ranking.standings:
+        tables = [results.ranking.standings[SCORE]]
+    votes = list(map(_clearly_better, tables))
+
+    def place(model: str) -> int:
+        return 1 + sum(
+            sum((other in each[model]) - (model in each[other]) for each in votes) > 0
+            for other in field
+        )
+
+    def lie(model: str) -> int:
+        return sum([each.model for each in table].index(model) for table in tables)
+
+    return {model: place(model) for model in sorted(field, key=lambda m: (place(m), lie(m), m))}
+
+
+def _deciding_tables(results: Results) -> list[list[Standing]]:
+    standings = results.ranking.standings if results.ranking else {}
+    keys = (metric_key(task, record.metrics[0]) for task, record in results.tasks.items())
+    return [standings[key] for key in keys if key in standings]
+
+
+def _clearly_better(table: list[Standing]) -> dict[str, set[str]]:
+    return {
+        standing.model: {above.model for above in table[:place]} - set(standing.tied_with)
+        for place, standing in enumerate(table)
+    }

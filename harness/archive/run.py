@@ -1,0 +1,120 @@
+"""A run in memory: its results, and the files that go with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self, TypedDict
+
+from harness.analysis.anchors import ANCHORS_FILE, anchors_text
+from harness.archive.checksums import CHECKSUMS_FILE, listing_of
+from harness.archive.run_folder import write_folder
+from harness.archive.schema import SCHEMA_FILE, json_schema
+from harness.basics.paths import user_path
+from harness.errors import HarnessError
+from harness.models.targets import read_manifest
+from harness.models.zero_point import is_zero_point
+from harness.report.render import render
+from harness.results.quality import SCORE
+from harness.results.run import RESULTS_FILE, ModelResult, Results
+from harness.results.tasks import metric_key
+
+MANIFEST_FILE = "manifest.yaml"
+SUITE_FILE = "suite.yaml"
+
+
+def lock_name(family: str) -> str:
+    return f"locks/{family}.lock"
+
+
+def model_folder(model: ModelResult) -> str:
+    return f"models/{model.folder}"
+
+
+class Row(TypedDict):
+    model: str
+    # None for the model's cost and score.
+    task: str | None
+    metric: str
+    value: float
+    # The 95% interval, where there is one.
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    results: Results
+    # By path inside the run folder.
+    files: Mapping[str, bytes]
+    # By the name of the model that failed. A run that was loaded has only their text, in `results`.
+    errors: Mapping[str, HarnessError] = field(default_factory=dict)
+    # Where it was saved, if it was.
+    folder: Path | None = None
+    archive: Path | None = None
+    # Of a screening: the run in which its finalists met other probes.
+    finalists: "Run | None" = None
+
+    @classmethod
+    def of(cls, results: Results, sources: Mapping[str, bytes]) -> Self:
+        """`sources` are the files that do not follow from the results."""
+        texts = {**render(results, "html"), **render(results, "md"), SCHEMA_FILE: json_schema()}
+        texts[RESULTS_FILE] = results.model_dump_json(indent=1, by_alias=True) + "\n"
+        if results.ranking and results.ranking.anchors:
+            texts[ANCHORS_FILE] = anchors_text(results)
+        files = {**sources, **{name: text.encode() for name, text in texts.items()}}
+        return cls(results, files | {CHECKSUMS_FILE: listing_of(files)})
+
+    def rows(self) -> list[Row]:
+        """Every model's cost, metrics and score, one number a row."""
+        standings = self.results.ranking.standings if self.results.ranking else {}
+        intervals = {(key, s.model): s.interval for key, table in standings.items() for s in table}
+        rows = []
+        for model in self.results.models:
+            cost = model.cost.model_dump(include={"params", "upstream_macs"}) if model.cost else {}
+            overall = cost | ({} if model.score is None else {SCORE: model.score})
+            for task, figures in ((None, overall), *model.tasks.items()):
+                for metric, value in figures.items():
+                    at = intervals.get((metric_key(task, metric) if task else metric, model.name))
+                    low, high = (at.low, at.high) if at else (None, None)
+                    rows.append(
+                        Row(
+                            model=model.name,
+                            task=task,
+                            metric=metric,
+                            value=value,
+                            low=low,
+                            high=high,
+                        )
+                    )
+        return rows
+
+    def save(self, path: str | Path) -> Path:
+        """Into a new or empty folder or, if the name ends in .zip, a new archive."""
+        path = user_path(path)
+        if path.suffix.lower() != ".zip":
+            write_folder(path, self.files)
+            return path
+        from harness.archive.bag import pack
+
+        with TemporaryDirectory(prefix="minisuperb-run-") as scratch:
+            return pack(self.save(Path(scratch, "run")), path, {})
+
+    def comparable(self) -> Results:
+        """Schema 1 took a manifest's word for being FBANK, so there its content is looked at."""
+        if self.results.schema_version > 1:
+            return self.results
+        with TemporaryDirectory(prefix="minisuperb-run-") as scratch:
+            folder = self.save(Path(scratch, "run"))
+            models = [
+                model.model_copy(update={"zero_point": is_zero_point(read_manifest(file).manifest)})
+                if model.zero_point
+                and (file := folder / model_folder(model) / MANIFEST_FILE).exists()
+                else model
+                for model in self.results.models
+            ]
+        return self.results.model_copy(update={"models": models})
+
+    def __repr__(self) -> str:
+        models = ", ".join(f"{model.name} ({model.status})" for model in self.results.models)
+        return f"<Run of suite {self.results.settings.suite}: {models}>"

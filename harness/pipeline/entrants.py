@@ -1,0 +1,128 @@
+"""From the targets of a request to the models of its run. One that cannot run stops no other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.analysis.published import published_cost
+from harness.basics.paths import user_path
+from harness.errors import HarnessError, InputError, explained
+from harness.fetch.network import without_secrets
+from harness.models.model import Model, resolve
+from harness.models.targets import (
+    Target,
+    expand_target,
+    missing_file,
+    read_target,
+    with_distinct_names,
+)
+from harness.models.zero_point import is_zero_point, zero_point
+from harness.pipeline.plan import Plan
+from harness.pipeline.privacy import refuse_published_secrets
+from harness.pipeline.request import Request
+from harness.store.entries import Store
+
+
+@dataclass(frozen=True)
+class Rejected:
+    name: str
+    error: HarnessError
+
+
+def expanded(request: Request) -> list[str]:
+    """A folder of checkpoints stands for them all."""
+    return [each for typed in request.typed_targets for each in expand_target(typed)]
+
+
+def read_targets(request: Request, typed: list[str]) -> list[Target | Rejected]:
+    fields: dict[str, object] = (
+        {} if request.normalize is None else {"normalize": request.normalize}
+    )
+    if request.checkpoint:
+        checkpoint = user_path(request.checkpoint)
+        if len(typed) > 1:
+            raise InputError("--checkpoint belongs to one target.", "Name the files as targets.")
+        if not checkpoint.exists():
+            raise missing_file(checkpoint, "--checkpoint")
+        fields |= {"checkpoint": str(checkpoint.absolute()), "random_weights": False}
+    found: list[Target | Rejected] = []
+    for number, each in enumerate(typed, 1):
+        try:
+            found.append(read_target(each))
+        except (InputError, OSError) as error:
+            # It has no name of its own, and its file's may be another target's too.
+            name = f"{Path(without_secrets(each)).name} (target {number})"
+            found.append(Rejected(name, explained(error)))
+    named = iter(with_distinct_names([each for each in found if isinstance(each, Target)]))
+    return [
+        cut
+        for each in found
+        for cut in (
+            _at_depths(next(named).with_fields(**fields), request.depths)
+            if isinstance(each, Target)
+            else [each]
+        )
+    ]
+
+
+def _at_depths(target: Target, depths: list[int]) -> list[Target]:
+    if not depths or is_zero_point(target.manifest):
+        return [target]
+    name = target.manifest.name
+    return [target.with_fields(name=name_at_depth(name, depth), depth=depth) for depth in depths]
+
+
+def name_at_depth(whole: str, depth: int) -> str:
+    return f"{whole[:180]} (depth {depth})"
+
+
+def resolved(target: Target | Rejected, plan: Plan, store: Store) -> Model | Rejected:
+    if isinstance(target, Rejected):
+        return target
+    try:
+        _check_leaderboard_row(target)
+        model = resolve(target, store, weights=plan.needs_weights)
+        refuse_published_secrets(model)
+        if plan.request.strict and model.unreachable:
+            raise model.unreachable
+    except (HarnessError, OSError) as error:
+        return Rejected(target.manifest.name, explained(error))
+    return model
+
+
+def entrants(plan: Plan, store: Store) -> list[Model | Rejected]:
+    if not (typed := expanded(plan.request)):
+        raise InputError(
+            f"There is no checkpoint in {', '.join(plan.request.typed_targets)}.",
+            "Check the path. `harness screen FOLDER --watch` waits for checkpoints to appear.",
+        )
+    models = [resolved(each, plan, store) for each in read_targets(plan.request, typed)]
+    if not any(isinstance(each, Model) for each in models):
+        raise_together([each.error for each in models if isinstance(each, Rejected)])
+    return models
+
+
+def baseline(models: Sequence[Model | Rejected], plan: Plan, store: Store) -> list[Model]:
+    """The score measures every model against FBANK, so probes bring it along."""
+    given = any(isinstance(each, Model) and is_zero_point(each.manifest) for each in models)
+    if plan.suite is None or given:
+        return []
+    target, taken = zero_point(), {model.name.casefold() for model in models}
+    while target.manifest.name.casefold() in taken:
+        target = target.with_fields(name=f"{target.manifest.name} (baseline)")
+    return [resolve(target, store, weights=True)]
+
+
+def raise_together(errors: Sequence[HarnessError], heading: str = "") -> None:
+    if errors:
+        worst = max(errors, key=lambda error: error.exit_status)
+        lines = dict.fromkeys(map(str, errors))
+        raise type(worst)("\n  ".join([heading, *lines]) if heading else "\n".join(lines))
+
+
+def _check_leaderboard_row(target: Target) -> None:
+    try:
+        if target.manifest.published:
+            published_cost(target.manifest.published)
+    except InputError as error:
+        raise InputError(f"{target.where('published')}: {error.cause}", error.remedy) from error

@@ -1,0 +1,110 @@
+"""`harness screen --watch`: evaluates each checkpoint once it is written, until interrupted."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from harness.archive.run import Run
+from harness.archive.run_folder import rewrite_folder
+from harness.basics.paths import user_path
+from harness.basics.terminal import say
+from harness.errors import InputError
+from harness.models.model import Model
+from harness.pipeline.dispatch import Dispatcher
+from harness.pipeline.entrants import baseline, expanded, read_targets, resolved
+from harness.pipeline.evaluation import Evaluation, Outcome
+from harness.pipeline.plan import Plan, with_inputs
+from harness.pipeline.request import ScreenRequest
+from harness.pipeline.run import dispatching
+from harness.pipeline.save import assemble, saved
+from harness.pipeline.screen import Screen, ranked, screening_plan
+from harness.pipeline.tensorboard import write_scalars
+
+# A checkpoint counts as written once none of its files has changed for this long.
+SETTLE_SECONDS = 5.0
+
+# Each file's name, size and time.
+Stamp = tuple[tuple[str, int, int], ...]
+
+
+def watch(request: ScreenRequest) -> Run:
+    if request.finalists or request.archive or request.with_image or request.depth:
+        raise InputError(
+            "--watch does not go with --finalists, --archive or --depth.",
+            "Screen the folder again without it when training has ended: no work is repeated.",
+        )
+    plan = screening_plan(request)
+    with dispatching(plan.request) as dispatcher:
+        watcher = _Watcher(request, with_inputs(plan, dispatcher.executor.store), dispatcher)
+        say("Watching for checkpoints. Press Ctrl-C to end.")
+        try:
+            while True:
+                watcher.take_settled()
+        except KeyboardInterrupt:
+            if watcher.run is None:
+                raise
+            return watcher.run
+
+
+class _Watcher:
+    def __init__(self, request: ScreenRequest, plan: Plan, dispatcher: Dispatcher) -> None:
+        self._request, self._plan, self._dispatcher = request, plan, dispatcher
+        # By what was typed or found. A checkpoint that training has deleted keeps its result.
+        self._done: dict[str, tuple[Stamp, Outcome]] = {}
+        self._baseline: list[Outcome] = []
+        self.run: Run | None = None
+
+    def take_settled(self) -> None:
+        before = {typed: _stamp(typed) for typed in expanded(self._request)}
+        time.sleep(SETTLE_SECONDS)
+        for typed, stamp in before.items():
+            is_new = typed not in self._done or self._done[typed][0] != stamp
+            if is_new and _stamp(typed) == stamp:
+                outcome = self._evaluate(typed, list(before))
+                # Writing may only have paused. Then this result is of no whole checkpoint.
+                if _stamp(typed) == stamp:
+                    self._done[typed] = (stamp, outcome)
+                    self._publish()
+
+    def _evaluate(self, typed: str, present: list[str]) -> Outcome:
+        plan, store = self._plan, self._dispatcher.executor.store
+        target = read_targets(plan.request, present)[present.index(typed)]
+        model = resolved(target, plan, store)
+        taken = {outcome.name for other, (_, outcome) in self._done.items() if other != typed}
+        if isinstance(model, Model) and model.name in taken:
+            name = f"{Path(typed).parent.name}/{model.name}"
+            model = replace(model, manifest=model.manifest.model_copy(update={"name": name}))
+        first = isinstance(model, Model) and not self._baseline
+        if isinstance(model, Model) and first:
+            self._dispatcher.confirm_gpus(model.family)
+        models = [model, *(baseline([model], plan, store) if first else [])]
+        outcome, *others = Screen(self._request, plan, self._dispatcher).run(models, cuts=False)
+        self._baseline += others
+        return outcome
+
+    def _publish(self) -> None:
+        outcomes = ranked([*(each for _, each in self._done.values()), *self._baseline], self._plan)
+        run = assemble(outcomes, self._plan, self._dispatcher.executor)
+        if self.run and self.run.folder:
+            rewrite_folder(self.run.folder, self.run.files, run.files)
+            self.run = replace(run, folder=self.run.folder)
+        else:
+            self.run = saved(run, self._plan.request)
+        if self._request.tensorboard:
+            write_scalars(run.results, user_path(self._request.tensorboard))
+        leaders = [
+            e.name
+            for e in outcomes
+            if isinstance(e, Evaluation) and e.screening and e.screening.position == 1
+        ]
+        report = f" Report: {self.run.folder / 'report.html'}" if self.run.folder else ""
+        say(f"{len(self._done)} screened; first: {', '.join(leaders) or 'none'}.{report}")
+
+
+def _stamp(typed: str) -> Stamp:
+    path = user_path(typed)
+    try:
+        stats = {str(file): file.stat() for file in (path, *path.rglob("*")) if file.is_file()}
+    except FileNotFoundError:  # Training deleted it just now.
+        return ()
+    return tuple((name, stat.st_size, stat.st_mtime_ns) for name, stat in sorted(stats.items()))

@@ -1,0 +1,142 @@
+"""Draws a document's charts for a paper, as PDF and PNG."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from harness.report.charts.axis import Axis
+from harness.report.charts.labels import clip
+from harness.report.charts.plot import Plot
+from harness.report.charts.rows import Bars, Profiles, Shares
+from harness.report.document import Chart, Document, Figure
+from harness.report.escaping import one_line
+
+# One column of a two-column paper, as at Interspeech and ICASSP.
+WIDTH_INCHES = 3.3
+_ROW_INCHES = 0.16
+# Okabe and Ito's, which colour-blind readers can tell apart.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#b8a000")
+_MARKERS = "os^Dv"
+
+
+def figure_files(document: Document) -> dict[str, bytes]:
+    files = {}
+    # Names stay text, and publishers refuse Type 3 fonts.
+    with rc_context({"text.parse_math": False, "pdf.fonttype": 42, "font.size": 7}):
+        for name, chart in _charts(document):
+            canvas = _drawn(chart)
+            for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
+                with io.BytesIO() as file, warnings.catch_warnings(action="ignore"):
+                    canvas.savefig(file, format=suffix, dpi=300, metadata=metadata)
+                    files[f"figures/{name}.{suffix}"] = file.getvalue()
+    return files
+
+
+def _charts(document: Document) -> Iterator[tuple[str, Chart]]:
+    for part in document.parts:
+        for section in part.sections:
+            charts = (
+                c for block in section.blocks if isinstance(block, Figure) for c in block.charts
+            )
+            for number, chart in enumerate(charts, 1):
+                words = "-".join(re.findall(r"[a-z0-9]+", chart.title.lower()))[:60].strip("-")
+                yield f"{part.prefix}{section.name}-{number}-{words}", chart
+
+
+def _drawn(chart: Chart) -> Canvas:
+    canvas = Canvas(layout="constrained")
+    axes = canvas.add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    match chart:
+        case Plot():
+            rows = 10 + len(chart.data) / 2
+            _plot(axes, chart)
+        case Bars():
+            rows = len(chart.bars)
+            _bars(axes, chart)
+        case Profiles():
+            rows = 10 + len(chart.rows) / 2
+            _profiles(axes, chart)
+        case Shares():
+            rows = sum(map(len, chart.rows.values()))
+            _shares(axes, chart)
+    lines = axes.get_lines()
+    if named := [line for line in lines if line.get_gid()]:
+        labels = [str(line.get_gid()) for line in named]
+        canvas.legend(named, labels, loc="outside lower center", ncols=2, frameon=False, fontsize=6)
+    canvas.set_size_inches(WIDTH_INCHES, 0.5 + _ROW_INCHES * rows)
+    return canvas
+
+
+def _text(label: str) -> str:
+    return clip(one_line(label))
+
+
+def _colour(index: int | None) -> str:
+    return "#999999" if index is None else _COLOURS[index % len(_COLOURS)]
+
+
+def _x_axis(axes: Axes, axis: Axis) -> None:
+    axes.set(xscale="log" if axis.log else "linear", xlabel=axis.title)
+    axes.set_xticks(list(axis.ticks), list(axis.ticks.values()))
+    axes.set_xlim(axis.low, axis.high)
+    axes.minorticks_off()
+
+
+def _plot(axes: Axes, chart: Plot) -> None:
+    for series in chart.data:
+        x, y = zip(*series.points, strict=True)
+        colour, marker = _colour(series.colour), _MARKERS[series.colour % len(_MARKERS)]
+        size = 4 if len(x) == 1 else 2
+        axes.plot(x, y, color=colour, marker=marker, ms=size, lw=1, gid=_text(series.label))
+        if series.ranges:
+            lows, highs = zip(*series.ranges[: len(x)], strict=True)
+            axes.vlines(x, lows, highs, color=colour, lw=0.8, alpha=0.5)
+    if chart.front_data:
+        x, y = zip(*chart.front_data, strict=True)
+        axes.step(x, y, where="post", color="grey", ls="--", lw=0.7, zorder=0)
+    _x_axis(axes, chart.x)
+    axes.set_yticks(list(chart.y.ticks), list(chart.y.ticks.values()))
+    axes.set(ylabel=chart.y.title, ylim=(chart.y.low, chart.y.high))
+    axes.grid(lw=0.3, alpha=0.5)
+
+
+def _bars(axes: Axes, chart: Bars) -> None:
+    for row, bar in enumerate(chart.bars):
+        if bar.interval:
+            axes.hlines(row, *bar.interval, color=_colour(bar.colour), lw=1)
+            axes.plot(bar.value, row, "o", color=_colour(bar.colour), ms=3)
+        else:
+            axes.barh(row, bar.value, color=_colour(bar.colour), height=0.7)
+    if chart.reference:
+        axes.axvline(chart.reference[0], color="grey", ls="--", lw=0.7, gid=chart.reference[1])
+    _row_labels(axes, [bar.label for bar in chart.bars])
+    _x_axis(axes, chart.axis)
+
+
+def _profiles(axes: Axes, chart: Profiles) -> None:
+    for label, values, colour in chart.rows:
+        axes.plot(values, color=_colour(colour), marker="o", ms=2, lw=1, gid=_text(label))
+    axes.locator_params("x", integer=True)
+    axes.set(xlabel="State", ylabel=chart.title)
+
+
+def _shares(axes: Axes, chart: Shares) -> None:
+    labels: list[str] = []
+    for index, (whole, parts) in enumerate(chart.rows.items()):
+        axes.plot([], [], "s", color=_colour(index), gid=_text(whole))
+        for name, share in parts:
+            axes.barh(len(labels), share, color=_colour(index), height=0.7)
+            labels.append(name)
+    _row_labels(axes, labels)
+    axes.set_xlabel(chart.title)
+
+
+def _row_labels(axes: Axes, labels: list[str]) -> None:
+    axes.set_yticks(range(len(labels)), list(map(_text, labels)))
+    axes.set_ylim(len(labels) - 0.4, -0.6)

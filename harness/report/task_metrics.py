@@ -1,0 +1,85 @@
+"""A task's metrics, and the score, as readers know them."""
+
+from dataclasses import dataclass
+
+from harness.results.quality import SCORE as SCORE_KEY
+from harness.results.quality import Standing
+from harness.results.run import ModelResult, Results
+from harness.results.tasks import metric_key, task_label
+from harness.tasks.metrics import METRICS
+
+
+@dataclass(frozen=True)
+class TaskMetric:
+    # None for the score, which spans the tasks.
+    task: str | None
+    name: str
+    label: str
+    unit: str = ""
+    digits: int = 0
+    higher_is_better: bool = True
+
+    @property
+    def key(self) -> str:
+        return metric_key(self.task, self.name) if self.task else self.name
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} {'↑' if self.higher_is_better else '↓'}"
+
+    def of(self, model: ModelResult) -> float | None:
+        return model.tasks.get(self.task, {}).get(self.name) if self.task else model.score
+
+    def text(self, value: float) -> str:
+        return f"{value:z.{self.digits}f}"
+
+    def standings(self, results: Results) -> list[Standing]:
+        return results.ranking.standings.get(self.key, []) if results.ranking else []
+
+    def learned_nothing(self, model: ModelResult) -> bool:
+        tasks = [self.task] if self.task else model.tasks
+        return all(task in model.learned_nothing for task in tasks)
+
+    def leaders(self, results: Results) -> list[Standing]:
+        """The best that learned something, and those that cannot be told from it.
+
+        That is fewer than share rank 1, which a chain of ties can stretch over the whole field.
+        """
+        idle = {model.name for model in results.models if self.learned_nothing(model)}
+        able = [standing for standing in self.standings(results) if standing.model not in idle]
+        return [each for each in able if each is able[0] or each.model in able[0].tied_with]
+
+    def of_input(self, results: Results) -> float | None:
+        """Its value with no enhancement, which is the same for every model."""
+        name = self.task and METRICS[self.name].of_input
+        values = (model.tasks.get(self.task or "", {}).get(name or "") for model in results.models)
+        return next((value for value in values if value is not None), None)
+
+
+SCORE = TaskMetric(None, SCORE_KEY, "Score")
+
+
+def task_metric(task: str, name: str) -> TaskMetric:
+    metric = METRICS[name]
+    label = f"{task_label(task)} {metric.label}"
+    return TaskMetric(task, name, label, metric.unit, metric.digits, metric.direction > 0)
+
+
+def measured(results: Results) -> list[TaskMetric]:
+    every = (task_metric(t, name) for t, record in results.tasks.items() for name in record.ranked)
+    return [m for m in (SCORE, *every) if any(m.of(model) is not None for model in results.models)]
+
+
+def deciding(results: Results) -> list[TaskMetric]:
+    """One for each task that has results."""
+    firsts = (task_metric(task, record.metrics[0]) for task, record in results.tasks.items())
+    found = measured(results)
+    return [metric for metric in firsts if metric in found]
+
+
+def headline_metrics(results: Results) -> list[TaskMetric]:
+    return [SCORE] if SCORE in measured(results) else deciding(results)
