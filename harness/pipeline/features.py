@@ -14,6 +14,7 @@ from harness.basics.paths import user_path
 from harness.basics.terminal import say
 from harness.contract.base import RESULT_FILE
 from harness.contract.features import ExtractResult, frames_file
+from harness.corpora.profiling_audio import own_recordings
 from harness.errors import InputError
 from harness.jobs.execute import Executor
 from harness.models.model import Model
@@ -57,7 +58,11 @@ def features(request: FeaturesRequest) -> Features:
             raise evaluation.error
         folder = dispatcher.executor.store.path("extract", evaluation.jobs[-1].key)
         stored = ExtractResult.read(folder / RESULT_FILE)
-        files = {each.id: folder / frames_file(i) for i, each in enumerate(stored.utterances)}
+        audio = user_path(request.audio)
+        names = {
+            id: path.relative_to(audio).as_posix() for id, path in own_recordings(audio).items()
+        }
+        files = {names[u.id]: folder / frames_file(i) for i, u in enumerate(stored.utterances)}
         if request.out:
             files = _copied(files, stored, evaluation, user_path(request.out))
     for remark in ["Its weights are untrained."] * evaluation.is_untrained + stored.loading.remarks:

@@ -9,6 +9,7 @@ from harness.contract.audio import SAMPLE_RATE
 from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Clip
 from harness.corpora.decode import utterance_header
+from harness.corpora.faults import all_faults_named
 from harness.corpora.librispeech import Reading, any_subset_folder, readings_in, transcripts_of
 from harness.corpora.mixing import LevelMixture, NoisySpeech
 from harness.corpora.split import SPLITS, Split
@@ -45,7 +46,10 @@ class Pool:
         shares = (_speaker_share(by_speaker[name], recipe) for name in shuffled(by_speaker, seed))
         usable = filter(None, shares)
         sizes = recipe.speakers
-        test, dev, train = (list(islice(usable, n)) for n in (sizes.test, sizes.dev, sizes.train))
+        with all_faults_named([each.recording for own in by_speaker.values() for each in own]):
+            test, dev, train = (
+                list(islice(usable, n)) for n in (sizes.test, sizes.dev, sizes.train)
+            )
         if min(len(train), len(dev), len(test)) < _FEWEST_SPEAKERS:
             raise InputError(
                 f"{folder} gives {len(test)} speakers for test, {len(dev)} for dev and "

@@ -11,9 +11,11 @@ from harness.contract.features import Form
 from harness.contract.probes import Example, Spelling, Training
 from harness.corpora.audio_set import StoredAudio, store_audio
 from harness.corpora.catalogue import Sources
+from harness.corpora.clips import Clip
+from harness.corpora.faults import all_faults_named
 from harness.corpora.split import SPLITS, Split
 from harness.results.run import Settings
-from harness.results.tasks import TaskRecord
+from harness.results.tasks import TaskRecord, task_label
 from harness.store.entries import Store
 from harness.suites import four_corpora
 from harness.suites.one_subset import Pool
@@ -59,19 +61,27 @@ def prepare_suite(
     # Every corpus is listed before any is decoded, so that a missing one is found early.
     listed = _list(Sources(store, data), suite.recipe, suite.chosen_tasks(settings.tasks), settings)
     has_own = any(task_data.is_own for task_data in listed.values())
-    stored: dict[frozenset[str], StoredAudio] = {}
+    stored = _stored(store, listed)
     tasks = {}
     for task, task_data in listed.items():
-        clips = sorted(task_data.clips, key=lambda clip: clip.id)
-        # With one subset, ASR and SID have the same clips, and so share one extraction.
-        same_clips = frozenset(map(repr, clips))
-        if same_clips not in stored:
-            stored[same_clips] = store_audio(store, clips, f"the audio for {task}")
         # The paper's score goes over its own four tasks. Any other goes over all that it has.
         is_scored = task in PAPER_TASKS or has_own or suite.recipe.probing == "linear"
-        tasks[task] = _prepare_task(task, task_data, stored[same_clips], suite, settings, is_scored)
+        tasks[task] = _prepare_task(task, task_data, stored[task], suite, settings, is_scored)
     parts = {task: prepared.protocol for task, prepared in tasks.items()}
     return PreparedSuite(protocol_id(settings, parts, own=has_own), tasks)
+
+
+def _stored(store: Store, listed: Mapping[str, TaskData]) -> dict[str, StoredAudio]:
+    by_clips: dict[tuple[Clip, ...], StoredAudio] = {}
+    stored = {}
+    with all_faults_named([clip for task_data in listed.values() for clip in task_data.clips]):
+        for task, task_data in listed.items():
+            # With one subset, ASR and SID have the same clips, and so share one extraction.
+            clips = tuple(sorted(task_data.clips, key=lambda clip: clip.id))
+            if clips not in by_clips:
+                by_clips[clips] = store_audio(store, clips, f"the audio for {task_label(task)}")
+            stored[task] = by_clips[clips]
+    return stored
 
 
 def ranking_audio(

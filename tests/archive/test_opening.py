@@ -69,8 +69,8 @@ def test_what_is_not_a_run_is_explained(run, archive, tmp_path):
 
 
 def test_a_newer_schema_asks_for_a_newer_harness(run):
-    edit(run, lambda results: results.update(schema=2, novelty=True))
-    assert "has schema 2, and this harness reads up to 1. Install a newer" in refusal(run)
+    edit(run, lambda results: results.update(schema=99, novelty=True))
+    assert "has schema 99, so it comes from a newer harness" in refusal(run)
 
 
 @pytest.mark.parametrize("name", ["../out.txt", "paper/../../out.txt", "{tmp}/out.txt", "..\\out"])

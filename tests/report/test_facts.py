@@ -204,9 +204,9 @@ def test_a_chain_of_ties_does_not_put_its_far_end_first(probed):
     results = changed(probed, ranking=changed(probed.ranking, standings=standings))
     assert "2 models tie for first" in html_page(results).text
     assert [(row["Place"], row["Lowest place"]) for row in csv_rows(results, "standings")[:3]] == [
-        "1 to 2",
-        "1 to 3",
-        "2 to 3",
+        ("1", "2"),
+        ("1", "3"),
+        ("2", "3"),
     ]
 
 
@@ -221,7 +221,7 @@ def test_a_lower_bound_is_kept_off_the_pareto_front(probed):
 def test_screening_ends_in_one_ranked_table_and_a_plot_over_steps():
     results = screened()
     rows = csv_rows(results, "screening")
-    assert [(row["Place"], row["Lowest place"]) for row in rows] == ["1", "2", "3", ""]
+    assert [row["Place"] for row in rows] == ["1", "2", "3", ""]
     assert rows[-1]["Checkpoint"] == "step-4000"
     assert rows[-1]["Outcome"] == "Dropped. over --max-macs"
     text = html_page(results).text

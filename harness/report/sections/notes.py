@@ -45,7 +45,7 @@ def _counts(results: Results) -> Iterator[Note]:
             yield Note(
                 "warning",
                 f"The count for {model.name} is not exact",
-                "Its MACs are lower bounds. They leave out operators that have no formula: "
+                "Its MACs are lower bounds. They leave out work that could not be counted: "
                 f"{listed(operators, len(operators))}.",
             )
     if names := [model.name for model, cost in counted(results) if cost.method == "values"]:
