@@ -14,6 +14,7 @@ from harness.basics.paths import user_path
 from harness.basics.terminal import say
 from harness.contract.base import RESULT_FILE
 from harness.contract.features import ExtractResult, frames_file
+from harness.corpora.folders import existing_folder
 from harness.corpora.profiling_audio import own_recordings
 from harness.errors import InputError
 from harness.jobs.execute import Executor
@@ -58,7 +59,7 @@ def features(request: FeaturesRequest) -> Features:
             raise evaluation.error
         folder = dispatcher.executor.store.path("extract", evaluation.jobs[-1].key)
         stored = ExtractResult.read(folder / RESULT_FILE)
-        audio = user_path(request.audio)
+        audio = existing_folder(Path(request.audio), "--audio")
         names = {
             id: path.relative_to(audio).as_posix() for id, path in own_recordings(audio).items()
         }
