@@ -1,6 +1,5 @@
 """A task from the user's own labelled speech."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from harness.suites.own_target import choose_target
 from harness.suites.splits import TaskData
 
 MOST_CLASSES = 2000
+MOST_SYMBOLS = 10_000
 
 
 def own_data(
@@ -37,6 +37,8 @@ def own_data(
     by_speaker = has_classes and _classes_are_speakers(items)
     if has_classes:
         _check_class_count(path, {item.label for item in items})
+    else:
+        _check_transcripts(path, items, tokens)
     speakers = [item.speaker for item in items]
     splitter = Splitter(
         classes=[item.label if has_classes else "" for item in items],
@@ -55,7 +57,7 @@ def own_data(
     if by_speaker:
         method.append("The classes are the speakers, so each is heard in training and in test.")
     else:
-        method.append(own_splits.about_speakers(folds, speakers))
+        method.append(own_splits.about_speakers(folds, speakers, given=bool(given)))
     if not has_classes:
         method.append(own_text.TOKENS_METHOD if tokens else own_text.CHARACTERS_METHOD)
     if unspaced:
@@ -89,31 +91,28 @@ def _once_each(
     listed: list[Item], given: dict[WrittenSplit | None, Split], problems: Problems
 ) -> tuple[list[Item], list[tuple[int, int]]]:
     """The items without their copies, and the pairs of those that share audio."""
-    stands_for = {}
-    for first, *others in copies(listed, problems):
-        for at in others:
-            stands_for[at] = first
-            one, other = listed[first], listed[at]
-            own_splits.check_same_split(one, other, "is the same audio as", given, problems)
-            if one.label != other.label:
+    items = []
+    for first, *others in copies(listed):
+        items.append(first)
+        for other in others:
+            own_splits.check_same_split(first, other, "is the same audio as", given, problems)
+            if other.label != first.label:
                 problems.add(
                     other.row.place,
-                    f"it is '{other.label}', but {one.row.place} calls that audio '{one.label}'.",
-                    "Keep the one that is right.",
+                    f"it is '{other.label}', but {first.row.place} calls that '{first.label}'.",
+                    "The same audio is listed twice: keep the one that is right.",
                 )
-    pairs = [(stands_for.get(a, a), stands_for.get(b, b)) for a, b in overlaps(listed)]
-    pairs = [(one, other) for one, other in pairs if one != other]
-    for a, b in pairs:
-        own_splits.check_same_split(listed[a], listed[b], "overlaps", given, problems)
-    kept = [at for at in range(len(listed)) if at not in stands_for]
-    position = {at: new for new, at in enumerate(kept)}
-    return [listed[at] for at in kept], [(position[a], position[b]) for a, b in pairs]
+    ties = list(overlaps(items))
+    for one, another in ties:
+        own_splits.check_same_split(items[one], items[another], "overlaps", given, problems)
+    return items, ties
 
 
 def _classes_are_speakers(items: list[Item]) -> bool:
     pairs = {(item.label, item.speaker) for item in items if item.speaker}
-    classes = {item.label for item in items}
-    return len(pairs) == len(classes) == len(dict(pairs)) == len({name for _, name in pairs})
+    if not all(item.speaker for item in items):
+        return bool(pairs) and all(label == speaker for label, speaker in pairs)
+    return len(pairs) == len(dict(pairs)) == len({speaker for _, speaker in pairs})
 
 
 def _check_class_count(path: Path, classes: set[str]) -> None:
@@ -129,10 +128,24 @@ def _check_class_count(path: Path, classes: set[str]) -> None:
         )
 
 
+def _check_transcripts(path: Path, items: list[Item], tokens: bool) -> None:
+    if len({item.label for item in items}) < 2:
+        raise InputError(
+            f"Every utterance of {path} has the same transcript.",
+            "Give real transcripts, or name another column as in PATH:speaker.",
+        )
+    symbols = {each for item in items for each in (item.label.split() if tokens else item.label)}
+    if len(symbols) > MOST_SYMBOLS:
+        raise InputError(
+            f"{path} has {len(symbols):,} different symbols; the limit is {MOST_SYMBOLS:,}.",
+            "Use `tokens` for phones or the like, and not for words.",
+        )
+
+
 def _speaker_names(speakers: list[str], named: bool) -> list[str]:
     """Numbered as they are first heard, which says nothing of their real names."""
-    real: Iterable[str] = dict.fromkeys(filter(None, speakers))
-    width = len(str(len(set(speakers) - {""})))
+    real = dict.fromkeys(filter(None, speakers))
+    width = len(str(len(real)))
     names = {each: _name(f"speaker-{n:0{width}}", each, named) for n, each in enumerate(real, 1)}
     return [names.get(each, "") for each in speakers]
 
@@ -143,5 +156,4 @@ def _name(number: str, real: str, named: bool) -> str:
 
 
 def _source(item: Item) -> str:
-    is_whole = not item.start and item.end is None
-    return item.row.path.name + ("" if is_whole else f" at {item.start:g} s")
+    return item.row.path.name + ("" if item.is_whole else f" at {item.start:g} s")

@@ -7,6 +7,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from harness.corpora.split import Split
 
@@ -15,6 +16,8 @@ Groups = list[list[int]]
 
 FOLDS = 5
 HELD_OUT = 0.2
+# Less of a class than this is too little to train or to test on.
+_SMALLEST_SHARE = 0.05
 
 # What stays together, from the most to the least strict.
 _SPEAKER, _FILE, _UTTERANCE = range(3)
@@ -31,27 +34,45 @@ class Splitter:
     seed: int
 
     def cross_validated(self, members: list[int]) -> list[Fold]:
-        parts = self._divide(members, "test", self._even_parts)
+        parts = self._divide(members, "test", self._even_parts, needs=2, all_tested=True)
         return [self.with_dev(_without(members, test), test) for test in parts]
 
     def one_fold(self, members: list[int]) -> Fold:
-        train, test = self._divide(members, "test", lambda groups: self._held_out(groups, later=1))
+        train, test = self._divide(members, "test", partial(self._held_out, needs=2), needs=2)
         return self.with_dev(train, test)
 
     def with_dev(self, members: list[int], test: list[int]) -> Fold:
         # Each fold draws its own dev, or a few speakers would decide every fold's layer.
-        train, dev = self._divide(members, f"dev {len(members)} {sum(members)}", self._held_out)
+        draw = f"dev {len(members)} {sum(members)}"
+        train, dev = self._divide(members, draw, partial(self._held_out, needs=1), needs=1)
         return {"train": train, "dev": dev, "test": test}
 
-    def _divide(self, members: list[int], draw: str, deal: Callable[[Groups], Groups]) -> Groups:
-        """A class that is left on one side only is dealt again, in smaller groups."""
-        level = dict.fromkeys((self.classes[at] for at in members), _SPEAKER)
+    def _divide(
+        self,
+        members: list[int],
+        draw: str,
+        deal: Callable[[Groups], Groups],
+        *,
+        needs: int,
+        all_tested: bool = False,
+    ) -> Groups:
+        """A class that lies nearly all in one place is dealt again, in smaller groups.
+
+        `needs` counts the parts that what is not held out must still fill: train, and maybe dev.
+        """
+        totals = self._counts(members)
+        level = dict.fromkeys(totals, _SPEAKER)
         while True:
             groups = self._groups(members, level)
             random.Random(f"{self.seed} {draw}").shuffle(groups)
             parts = deal(groups)
-            sides = Counter(name for part in parts for name in self._counts(part))
-            confined = [name for name, now in level.items() if sides[name] < 2 and now < _UTTERANCE]
+            confined = {
+                name
+                for place in (parts if all_tested else groups)
+                for name, count in self._counts(place).items()
+                if totals[name] - count < max(needs, _SMALLEST_SHARE * totals[name])
+                and level[name] < _UTTERANCE
+            }
             if not confined:
                 return [sorted(part) for part in parts]
             for name in confined:
@@ -96,27 +117,33 @@ class Splitter:
             held[emptiest].update(counts)
         return parts
 
-    def _held_out(self, groups: Groups, later: int = 0) -> Groups:
-        """Most of each class, and the rest. `later` more parts will be taken from the first."""
+    def _held_out(self, groups: Groups, needs: int) -> Groups:
+        """Most of each class, and the rest."""
         totals = self._counts(at for group in groups for at in group)
         # Where a few speakers say most of it, they train, and the others are shared out.
         small = sum(len(group) for group in groups if len(group) <= HELD_OUT * totals.total())
-        share = min(HELD_OUT, small / totals.total() / (1 + later))
+        share = min(HELD_OUT, small / max(1, totals.total()) / needs)
         held: Counter[str] = Counter()
+        holders = Counter(name for group in groups for name in self._counts(group))
+        spare = {name: max(count - needs, min(1, count - 1)) for name, count in holders.items()}
+
+        def leaves_enough(counts: Counter[str]) -> bool:
+            return all(spare[c] and totals[c] - held[c] - n >= needs for c, n in counts.items())
 
         def brings_it_nearer(counts: Counter[str]) -> bool:
             moves = ((n / totals[name], held[name] / totals[name]) for name, n in counts.items())
             return sum(step * (step + 2 * (now - share)) for step, now in moves) < 0
 
-        def adds_a_class(counts: Counter[str]) -> bool:
-            return not all(held[name] for name in counts)
+        def fills_a_gap(counts: Counter[str]) -> bool:
+            return any(held[name] < _SMALLEST_SHARE * totals[name] for name in counts)
 
         taken: list[int] = []
-        for is_wanted in (brings_it_nearer, adds_a_class):
+        for is_wanted in (brings_it_nearer, fills_a_gap):
             left = []
             for group in groups:
                 counts = self._counts(group)
-                if is_wanted(counts) and all(held[c] + n < totals[c] for c, n in counts.items()):
+                if is_wanted(counts) and leaves_enough(counts):
+                    spare.update({name: spare[name] - 1 for name in counts})
                     held.update(counts)
                     taken += group
                 else:

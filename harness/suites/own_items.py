@@ -1,32 +1,32 @@
 """A dataset's utterances, checked, and known by their content rather than their names."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.basics.terminal import progress_bar
 from harness.corpora.audio_set import source_digest
 from harness.corpora.clips import Clip, Recording, Segment
 from harness.corpora.datasets.listing import Listing, Row
-from harness.corpora.datasets.problems import Problems
-from harness.corpora.decode import LONGEST_SECONDS, read_header
+from harness.corpora.datasets.problems import Place, Problems
+from harness.corpora.decode import LONGEST_SECONDS, OVERSHOOT_SECONDS, read_header
 from harness.errors import InputError
 from harness.suites.own_target import Target
+from harness.suites.splits import grouped
 
 # Tables round their times, so spans may miss an end, or each other's, by this many seconds.
 _ROUNDING = 0.02
-# Lossy formats also pad or trim a frame.
-_OVERSHOOT = 0.1
 _OPENING_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
     row: Row
-    # The digest of its file's bytes.
+    # A digest that files share just if they decode to the same samples.
     file: str
     start: float
     # None if it is the file's.
@@ -35,40 +35,106 @@ class Item:
     label: str
     speaker: str
 
+    @property
+    def is_whole(self) -> bool:
+        return not self.start and self.end is None
+
     def clip(self, name: str) -> Clip:
-        if not self.start and self.end is None:
+        if self.is_whole:
             return Recording(name, self.row.path)
         return Segment(name, self.row.path, self.start, self.end)
 
 
+class _File(NamedTuple):
+    digest: str
+    seconds: float
+    path: Path
+    listed_at: Place
+
+
 def checked_items(listing: Listing, target: Target) -> list[Item]:
     """In the order of their content. Those with a fault are left to `listing.problems`."""
-    files: dict[Path, tuple[str, float]] = {}
+    files = _files(listing)
+    first_copy = _first_copies(list(files.values()), listing.problems)
     items = []
-    with progress_bar("Checking the dataset") as update:
-        for done, row in enumerate(listing.rows):
-            update(done, len(listing.rows))
-            if not (label := target.label(row)):
-                listing.problems.add(
-                    row.place,
-                    f"its {target.column or 'speaker'} is empty.",
-                    "Give each utterance one label, or a transcript that is more than punctuation.",
-                )
+    for row in listing.rows:
+        if not (label := target.label(row)):
+            listing.problems.add(
+                row.place,
+                f"its {target.column or 'speaker'} is empty.",
+                "Give each utterance one label, or a transcript that is more than punctuation.",
+            )
+        elif file := files.get(row.path):
             with listing.problems.at(row.place):
-                if row.path not in files:
-                    header = read_header(row.path)
-                    files[row.path] = source_digest(row.path), header.frames / header.rate
-                digest, length = files[row.path]
-                span = _span(row, length)
-                if label:
-                    items.append(Item(row, digest, *span, label, target.speaker(row)))
-    return sorted(items, key=lambda each: (each.file, each.start, each.seconds, each.speaker))
+                digest = first_copy.get(file.digest, file.digest)
+                items.append(Item(row, digest, *_span(row, file), label, target.speaker(row)))
+
+    def order(item: Item) -> tuple[object, ...]:
+        # Names decide only among copies, of which the first is kept.
+        among_copies = files[item.row.path].digest, not item.speaker, item.speaker
+        return item.file, item.start, item.seconds, *among_copies, item.row.path.name
+
+    return sorted(items, key=order)
 
 
-def _span(row: Row, length: float) -> tuple[float, float | None, float]:
+def copies(items: list[Item]) -> Iterator[list[Item]]:
+    """Each run of items that are the same audio."""
+    return (list(run) for _, run in groupby(items, lambda each: (each.file, each.start, each.end)))
+
+
+def overlaps(items: list[Item]) -> Iterator[tuple[int, int]]:
+    """Enough pairs of positions to connect all items that share a stretch of one file."""
+    for _, same_file in groupby(range(len(items)), lambda at: items[at].file):
+        furthest, reach = 0, 0.0
+        for at in same_file:
+            if items[at].start < reach - _ROUNDING:
+                yield furthest, at
+            if (end := items[at].start + items[at].seconds) > reach:
+                furthest, reach = at, end
+
+
+def _files(listing: Listing) -> dict[Path, _File]:
+    places = {row.path: row.place for row in reversed(listing.rows)}
+    files = {}
+    with progress_bar("Checking the dataset") as update:
+        for done, (path, place) in enumerate(reversed(places.items())):
+            update(done, len(places))
+            with listing.problems.at(place):
+                files[path] = _File(source_digest(path), read_header(path).seconds, path, place)
+    return files
+
+
+def _first_copies(files: list[_File], problems: Problems) -> dict[str, str]:
+    """Of files that differ in their bytes but not in their samples, the lowest digest."""
+
+    def heard(file: _File, seconds: float) -> str:
+        samples, until = hashlib.sha256(), min(seconds, file.seconds)
+        with problems.at(file.listed_at):
+            for start in range(0, math.floor(max(0, until - _ROUNDING)) + 1, LONGEST_SECONDS // 2):
+                end = min(start + LONGEST_SECONDS // 2, until)
+                samples.update(Segment("", file.path, start, end).render().tobytes())
+            return samples.hexdigest()
+        return file.digest
+
+    # Each test costs more than the one before, and is put only to what is still alike.
+    tests: list[Callable[[_File], str]] = [
+        lambda file: f"{file.seconds:.4f}",
+        lambda file: heard(file, _OPENING_SECONDS),
+        lambda file: heard(file, math.inf),
+    ]
+    alike = [sorted({file.digest: file for file in files}.values())]
+    with progress_bar("Looking for copies in the dataset"):
+        for test in tests:
+            parted = (same for group in alike for same in grouped(group, test).values())
+            alike = [same for same in parted if len(same) > 1]
+    return {file.digest: same[0].digest for same in alike for file in same}
+
+
+def _span(row: Row, file: _File) -> tuple[float, float | None, float]:
     """The same however a layout writes it: a span over a whole file is that file."""
+    length = file.seconds
     start, end = round(row.start, 6), length if row.end is None else round(row.end, 6)
-    if start >= min(end, length) or end > length + _OVERSHOOT:
+    if start >= min(end, length) or end > length + OVERSHOOT_SECONDS:
         raise InputError(
             f"{start:g} s to {end:g} s is no span of {row.path}, which lasts {length:,.2f} s.",
             "Give times in seconds from the start of the recording.",
@@ -81,53 +147,3 @@ def _span(row: Row, length: float) -> tuple[float, float | None, float]:
     if end >= length - _ROUNDING:
         return start, None, length - start
     return start, end, end - start
-
-
-def copies(items: list[Item], problems: Problems) -> list[list[int]]:
-    """Each set of items that are the same audio, by their positions in rising order."""
-    by_bytes = _grouped(range(len(items)), lambda at: _bytes(items[at]))
-    twins = {group[0]: group for group in by_bytes}
-
-    def heard(at: int, seconds: float) -> Hashable:
-        item = items[at]
-        cut = Segment("", item.row.path, item.start, item.start + seconds)
-        with problems.at(item.row.place):
-            clip = cut if seconds < item.seconds else item.clip("")
-            return hashlib.sha256(clip.render().tobytes()).digest()
-        return at
-
-    # Each test costs more than the one before, and is put only to what is still alike.
-    tests: list[Callable[[int], Hashable]] = [
-        lambda at: round(items[at].seconds, 4),
-        lambda at: heard(at, _OPENING_SECONDS),
-        lambda at: heard(at, LONGEST_SECONDS),
-    ]
-    alike = [list(twins)]
-    with progress_bar("Looking for copies in the dataset"):
-        for test in tests:
-            alike = [same for group in alike for same in _grouped(group, test) if len(same) > 1]
-    for first, *others in alike:
-        twins[first] += [at for other in others for at in twins.pop(other)]
-    return [sorted(group) for group in twins.values() if len(group) > 1]
-
-
-def overlaps(items: list[Item]) -> Iterator[tuple[int, int]]:
-    """Enough pairs to connect all items that share a stretch of one file."""
-    for _, same_file in groupby(range(len(items)), lambda at: items[at].file):
-        furthest, reach = 0, 0.0
-        for at in same_file:
-            if items[at].start < reach - _ROUNDING:
-                yield furthest, at
-            if (end := items[at].start + items[at].seconds) > reach:
-                furthest, reach = at, end
-
-
-def _bytes(item: Item) -> Hashable:
-    return item.file, item.start, item.end
-
-
-def _grouped(positions: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
-    groups = defaultdict(list)
-    for at in positions:
-        groups[key(at)].append(at)
-    return list(groups.values())

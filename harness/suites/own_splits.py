@@ -74,7 +74,7 @@ def make_folds(
             folds = [splitter.one_fold(everything)]
             done = "They were split once into train, dev and test."
         if any(splitter.classes):
-            done += " Each class was spread over the parts as evenly as possible."
+            done += " The parts are stratified by class."
     if not all(fold[name] for fold in folds for name in SPLITS):
         raise InputError(
             f"{path} has too few separate utterances to fill train, dev and test.",
@@ -101,7 +101,7 @@ def check_same_split(
         )
 
 
-def about_speakers(folds: list[Fold], speakers: list[str]) -> str:
+def about_speakers(folds: list[Fold], speakers: list[str], *, given: bool) -> str:
     """From the folds themselves, so that it is true of a given split too."""
     known = set(speakers) - {""}
     if not known:
@@ -116,6 +116,8 @@ def about_speakers(folds: list[Fold], speakers: list[str]) -> str:
             f"Speakers were not kept apart: {len(leaked):,} of {len(known):,} are heard both in "
             "test and in training or dev."
         )
+        if not given:
+            said += " Too few speakers were left to both train and test on everything."
     elif shared["train", "dev"]:
         said = f"Of {len(known):,} speakers, the tested were kept apart, but not all those of dev."
     else:

@@ -1,11 +1,13 @@
 """Decides what a dataset's probe learns, and by which kind of task."""
 
 import shlex
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.corpora.datasets.columns import Role, plain, role_of
+from harness.corpora.datasets.columns import PHONE_COLUMNS, Role, plain, role_of
 from harness.corpora.datasets.listing import Listing, Row
+from harness.corpora.split import SPLITS
 from harness.errors import InputError, suggest
 from harness.suites.own_text import as_characters, as_name, as_tokens
 
@@ -54,18 +56,28 @@ def choose_target(path: Path, listing: Listing, kind: str | None, *, tokens: boo
             suggest(column, listing.columns.values()),
         )
     key = plain(column) if column else _only_answer(path, listing, kind)
-    usual = "recognition" if key and roles[key] == "text" else "classification"
-    return Target(kind or usual, key, tokens)
+    kind = kind or ("recognition" if key and roles[key] == "text" else "classification")
+    if kind == "recognition" and key in PHONE_COLUMNS and not tokens:
+        raise InputError(
+            f"The column '{key}' of {path} would be read as ordinary text.",
+            "If spaces part its phones, set `tokens: true` in a recipe; if not, call it `text`.",
+        )
+    return Target(kind, key, tokens)
 
 
 def _only_answer(path: Path, listing: Listing, kind: str | None) -> str | None:
     roles = {key: role_of(key) for key in listing.columns}
     wanted = _ANSWERS[kind] if kind else ("label", "topic", "text")
-    found = [key for key, role in roles.items() if role in wanted]
+    found = [key for key, role in roles.items() if role in wanted and key not in listing.on_request]
+    if kind == "classification" and not found:
+        # Kaldi's `text` often holds classes.
+        found = [
+            key for key, role in roles.items() if role == "text" and _recurs(listing.rows, key)
+        ]
     if "label" in roles.values():
         found = [key for key in found if roles[key] != "topic"]
     # Nothing can be learned from a column that says the same of every utterance.
-    varied = [key for key in found if _varies(listing.rows, key)]
+    varied = [key for key in found if len(found) == 1 or len(_values(listing.rows, key)) > 1]
     if len(varied) == 1 or (found and not varied):
         return (varied or found)[0]
     others = [key for key, role in roles.items() if role in (None, "label", "topic", "text")]
@@ -81,5 +93,9 @@ def _only_answer(path: Path, listing: Listing, kind: str | None) -> str | None:
     )
 
 
-def _varies(rows: list[Row], key: str) -> bool:
-    return len({as_name(each) for each in {row.answers.get(key, "") for row in rows}} - {""}) > 1
+def _values(rows: list[Row], key: str) -> Counter[str]:
+    return Counter(as_name(row.answers[key]) for row in rows if row.answers.get(key))
+
+
+def _recurs(rows: list[Row], key: str) -> bool:
+    return min(_values(rows, key).values(), default=0) >= len(SPLITS)

@@ -21,8 +21,7 @@ TOKENS_METHOD = (
 )
 
 # How the Unicode names of their characters begin.
-_UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER")
-_UNSPACED_SCRIPTS += ("MYANMAR", "TIBETAN")
+_UNSPACED_SCRIPTS = re.compile("CJK|IDEOGRAPHIC|HIRAGANA|KATAKANA|THAI|LAO|KHMER|MYANMAR|TIBETAN")
 # Unicode calls these punctuation, but they are read aloud, or part Tibetan's syllables.
 _SPOKEN = "%&@#\N{TIBETAN MARK INTERSYLLABIC TSHEG}"
 _WITHIN_WORDS = "'\N{MIDDLE DOT}\N{HEBREW PUNCTUATION GERESH}\N{HEBREW PUNCTUATION GERSHAYIM}"
@@ -100,4 +99,4 @@ def _is_letter(character: str) -> bool:
 
 @cache
 def _is_of_unspaced_script(character: str) -> bool:
-    return unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
+    return bool(_UNSPACED_SCRIPTS.match(unicodedata.name(character, "")))

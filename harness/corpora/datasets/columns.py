@@ -13,14 +13,17 @@ Role = Literal[
 # "eval" is dev beside a test split, and otherwise test.
 WrittenSplit = Split | Literal["eval"]
 
+PHONE_COLUMNS = ("phones", "phonemes", "phn")
+
 # As `plain` spells them. A topic is a label, unless a column is called just that.
 _NAMES: dict[Role, str] = {
     "path": "path paths file filename filepath audio audiofile audiofilename audiofilepath "
     "audiopath wav wavfile wavfilename wavpath relativepath recording clip",
     "label": "label labels class classname category target",
     "topic": "emotion emo language lang keyword word command accent dialect intent digit",
-    "text": "text transcript transcription sentence words wrd phones phonemes phn",
-    "speaker": "speaker speakerid speakername spk spkid spkr clientid",
+    "text": "text transcript transcription sentence words wrd " + " ".join(PHONE_COLUMNS),
+    "speaker": "speaker speakers speakerid speakername spk spkid spkr clientid talker actor "
+    "actorid participant participantid",
     "split": "split set subset partition",
     "start": "start starttime begin begintime offset onset",
     "end": "end endtime stop stoptime",
@@ -78,8 +81,8 @@ def seconds(written: str) -> float:
             "Write times with a decimal point and no other separator.",
         )
     clock = re.fullmatch(
-        r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?\+?((?:\d{1,9}[.,]?\d*|[.,]\d+)(?:[eE][-+]?0*\d\d?)?)",
-        written[:50],
+        r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?\+?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?0*\d\d?)?)",
+        written,
     )
     if not clock:
         raise InputError(

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+from harness.corpora.datasets.columns import plain
 from harness.corpora.datasets.listing import Listing, text_lines
 from harness.corpora.datasets.table import find_header, table_rows
 from harness.corpora.folders import child
 from harness.corpora.split import SPLITS
 
 _UNSPLIT = ("validated", "other")
+_VOLUNTEERED = ("accent", "accents", "age", "gender", "variant")
+_LEFT_OUT = "Clips whose speakers did not state their class were left out."
 
 
 def is_common_voice_table(path: Path) -> bool:
@@ -38,12 +41,15 @@ def read_common_voice(folder: Path, listing: Listing) -> None:
 
 
 def read_common_voice_table(path: Path, listing: Listing) -> None:
-    # Its accents, ages and genders are learned only on request.
-    listing.column = listing.column or "sentence"
+    listing.on_request = ("accent",)
+    asked = plain(listing.column or "")
+    if asked in _VOLUNTEERED and _LEFT_OUT not in listing.notes:
+        listing.notes.append(_LEFT_OUT)
     clips = child(path.parent, "clips")
     folders = [clips, path.parent] if clips else [path.parent]
     for place, cells in table_rows(path, listing):
-        listing.add(place, cells, folders)
+        if asked not in _VOLUNTEERED or cells.get(asked) != "":
+            listing.add(place, cells, folders)
 
 
 def _tables(folder: Path, *names: str) -> dict[str, Path]:

@@ -9,11 +9,12 @@ from harness.basics.terminal import say
 from harness.corpora.datasets import common_voice, lhotse
 from harness.corpora.datasets.class_folders import read_class_folders
 from harness.corpora.datasets.columns import WrittenSplit, role_of, split_called, split_within
-from harness.corpora.datasets.json_lines import parsed, read_json_lines
+from harness.corpora.datasets.json_lines import first_entry, read_json_lines
 from harness.corpora.datasets.kaldi import is_kaldi, read_kaldi
-from harness.corpora.datasets.listing import Listing, text_lines
+from harness.corpora.datasets.listing import Listing
 from harness.corpora.datasets.table import find_header, read_table
-from harness.corpora.folders import LEVELS_DOWN, subfolders, unreadable
+from harness.corpora.folders import LEVELS_DOWN, files_under, subfolders, unreadable
+from harness.corpora.recordings import RECORDING_SUFFIXES
 from harness.errors import InputError
 
 Reader = Callable[[Path, Listing], None]
@@ -57,8 +58,7 @@ def _read_file(path: Path, listing: Listing) -> None:
 
 def _reader(path: Path) -> Reader | None:
     """None for a file that does not look like a list of utterances."""
-    first = parsed(next((line for line in text_lines(path) if line.strip()), ""))
-    if first is not None:
+    if (first := first_entry(path)) is not None:
         if kind := lhotse.manifest_type(first):
             return _LHOTSE.get(kind)
         return read_json_lines if "path" in map(role_of, first) else None
@@ -78,14 +78,27 @@ def _read_folder(folder: Path, listing: Listing, levels: int) -> None:
     elif tables := _tables_in(folder):
         _read_tables(tables, listing)
     elif levels and not listing.split and (parts := _split_folders(inside)):
-        for other in sorted(set(inside) - set(parts.values())):
-            say(f"{other} is left out, as it is not the train, dev or test folder.", "yellow")
         for listing.split, part in parts.items():
             _read_folder(part, listing, levels - 1)
+        _leave_out(sorted(set(inside) - set(parts.values())), listing)
     elif levels and len(inside) == 1 and _has_layout(inside[0]):
         _read_folder(inside[0], listing, levels - 1)
     else:
+        for other in _lists_in(folder):
+            say(f"{other} is left out, as it names no column of audio files.", "yellow")
         read_class_folders(folder, listing)
+
+
+def _leave_out(others: list[Path], listing: Listing) -> None:
+    """Where folders alone give the labels, one beside the splits may be a class or a split."""
+    by_folders = any(row.place.line is None for row in listing.rows)
+    for other in others:
+        if by_folders and any(_suffix(path) in RECORDING_SUFFIXES for path in files_under(other)):
+            raise InputError(
+                f"{other} holds recordings, but is no split as the folders beside it are.",
+                "Move it away, or list the recordings in a table.",
+            )
+        say(f"{other} is left out, as it is not the train, dev or test folder.", "yellow")
 
 
 def _read_tables(tables: list[Path], listing: Listing) -> None:
@@ -113,9 +126,9 @@ def _take_splits_from_paths(root: Path, listing: Listing) -> None:
         listing.rows = [replace(row, split=s) for row, s in zip(listing.rows, splits, strict=True)]
 
 
-def _tables_in(folder: Path) -> list[Path]:
+def _lists_in(folder: Path) -> list[Path]:
     try:
-        files = sorted(
+        return sorted(
             path
             for path in folder.iterdir()
             if _suffix(path) in (*_TABLES, *_JSON, *_NOT_TEXT)
@@ -123,20 +136,28 @@ def _tables_in(folder: Path) -> list[Path]:
         )
     except OSError as error:
         raise unreadable(folder, error) from None
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    files = _lists_in(folder)
     readers = {path: _reader(path) for path in files if _suffix(path) not in _NOT_TEXT}
     # Cuts hold all that the manifests they were made from do.
-    for wanted in (lhotse.read_cuts, lhotse.read_supervisions):
-        if found := [path for path, reader in readers.items() if reader is wanted]:
-            return found
-    readable = [path for path, reader in readers.items() if reader]
+    found = (
+        [path for path, reader in readers.items() if reader is lhotse.read_cuts]
+        or [path for path, reader in readers.items() if reader is lhotse.read_supervisions]
+        or [path for path, reader in readers.items() if reader]
+    )
     # A broken table is named for what is wrong with it, rather than passed over.
-    return readable or [path for path in files if _is_metadata(path) or split_within(path.name)]
+    covered = {None, *(split_within(path.name) for path in found)}
+    found += (path for path in files if split_within(path.name) not in covered)
+    return found or list(filter(_is_metadata, files))
 
 
 def _split_folders(folders: list[Path]) -> dict[WrittenSplit, Path]:
     """A class may be called "train" too, but then it holds nothing but recordings."""
-    parts = _by_split([each for each in folders if split_within(each.name) and _has_layout(each)])
-    return parts if len(parts) > 1 else {}
+    named = [each for each in folders if split_within(each.name)]
+    laid_out = {split_within(each.name) for each in named if _has_layout(each)}
+    return _by_split(named) if len(laid_out) > 1 else {}
 
 
 def _has_layout(folder: Path) -> bool:
@@ -148,10 +169,14 @@ def _by_split(paths: list[Path]) -> dict[WrittenSplit, Path]:
     for path in paths:
         if split := split_within(path.name):
             named[split].append(path)
-    for candidates in named.values():
-        if len(candidates) > 1:
+    chosen = {}
+    for split, candidates in named.items():
+        # Kaldi keeps train_sp beside train, and lang_test beside test.
+        exact = [path for path in candidates if split_called(path.name.partition(".")[0])]
+        if len(exact or candidates) > 1:
             raise _either(candidates)
-    return {split: path for split, (path,) in named.items()}
+        (chosen[split],) = exact or candidates
+    return chosen
 
 
 def _either(paths: list[Path]) -> InputError:

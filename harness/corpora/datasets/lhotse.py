@@ -1,4 +1,4 @@
-"""lhotse's JSON Lines manifests: cuts, or supervisions with their recordings."""
+"""lhotse's manifests: cuts, or supervisions with their recordings."""
 
 import re
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ def _partner(path: Path, own: str, other: str) -> Path:
 
 
 def _cells(supervision: Entry, recording: Entry, offset: float) -> dict[str, str]:
-    start = round(offset + supervision["start"], 8)
+    start = round(offset + supervision["start"], 8) or 0
     described = {name: supervision[name] for name in _DESCRIPTIONS if name in supervision}
     return _described(as_cells((supervision.get("custom") or {}) | described)) | {
         "path": _file(recording, supervision.get("channel", 0)),

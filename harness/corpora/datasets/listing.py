@@ -5,8 +5,9 @@ import os
 import sys
 import unicodedata
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from harness.basics.paths import user_path
@@ -53,8 +54,10 @@ class _Columns:
 
 @dataclass
 class Listing:
-    # The column to learn, if the user or the layout says which.
+    # The column to learn, if the user says which.
     column: str | None = None
+    # Columns that are learned only then.
+    on_request: tuple[str, ...] = ()
     rows: list[Row] = field(default_factory=list)
     # As written, by plain name.
     columns: dict[str, str] = field(default_factory=dict)
@@ -121,6 +124,12 @@ def check_count(rows: int, path: Path) -> None:
         )
 
 
+def check_length(path: Path, lines: Iterable[str]) -> None:
+    """Refuses a list that is too long at once, before any file is looked for."""
+    rows = (line for line in lines if line.strip(',;|" \t\n'))
+    check_count(sum(1 for _ in islice(rows, MOST_ROWS + 1)), path)
+
+
 def text_lines(path: Path) -> Iterator[str]:
     """One at a time, with their ends. The file may be gzipped."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
@@ -170,6 +179,6 @@ def _span(given: Mapping[Role, str]) -> tuple[float, float | None]:
     if given.get("end"):
         return start, seconds(given["end"])
     # Without a start, a duration only describes the file, and in any unit.
-    if given.get("start") and given.get("duration"):
+    if "start" in given and given.get("duration"):
         return start, start + seconds(given["duration"])
     return start, None

@@ -14,9 +14,11 @@ class Place(NamedTuple):
     path: Path
     # None where the file is the recording itself.
     line: int | None = None
+    # "entry" in a JSON list.
+    unit: str = "line"
 
     def __str__(self) -> str:
-        return f"{self.path}, line {self.line}" if self.line else str(self.path)
+        return f"{self.path}, {self.unit} {self.line}" if self.line else str(self.path)
 
 
 class Problems:
@@ -25,6 +27,8 @@ class Problems:
         self._named: list[tuple[Place, str, str]] = []
 
     def add(self, place: Place, cause: str, remedy: str) -> None:
+        if (place, cause, remedy) in self._named:
+            return
         self.count += 1
         if len(self._named) < _NAMED_AT_MOST:
             self._named.append((place, cause, remedy))

@@ -4,16 +4,17 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
-from harness.corpora.datasets.columns import plain, role_of
-from harness.corpora.datasets.listing import Listing, text_lines
+from harness.corpora.datasets.columns import role_of
+from harness.corpora.datasets.listing import Listing, check_length, text_lines
 from harness.corpora.datasets.problems import Place
 from harness.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
+_TIMES = ("start", "end", "duration")
 _AUDIO_NAME = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4a|sph)\b", re.IGNORECASE)
 _CLOSE_IT = 'Close the quotation mark. Within a quoted cell, write one as "".'
 
@@ -27,13 +28,17 @@ class Header:
 
 def find_header(path: Path) -> Header | None:
     """The first line that names a column of paths and another. A title may stand above it."""
+    unsure = None
     for number, line in enumerate(islice(text_lines(path), _TITLE_LINES), start=1):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
             names = tuple(cell.strip() for cell in cells)
-            if "path" in map(role_of, names) and sum(map(bool, names)) > 1:
+            roles = [role_of(name) for name in names if name]
+            if "path" in roles and set(roles) - {"path", None}:
                 return Header(number, delimiter, names)
-    return None
+            if "path" in roles and len(roles) > 1:
+                unsure = unsure or Header(number, delimiter, names)
+    return unsure
 
 
 def read_table(path: Path, listing: Listing) -> None:
@@ -49,32 +54,28 @@ def table_rows(path: Path, listing: Listing) -> Iterator[tuple[Place, dict[str, 
             "Start it with a line such as `path,label,speaker` or `path,text,speaker`.",
         )
     names = header.names
+    check_length(path, islice(text_lines(path), header.line, None))
     listing.understand(Place(path, header.line), names)
     # Tabs need no quoting, so many programs write a transcript's quotation marks as they are.
     is_quoted = header.delimiter != "\t" or _is_well_quoted(path, header)
-    unnamed = [at for at, name in enumerate(names) if at and not name]
+    # A spreadsheet may save nameless columns after the last real one.
+    width = max(at for at, name in enumerate(names, start=1) if name)
+    # It parts cells by semicolons where the comma marks decimals.
+    times = [name for name in names if role_of(name) in _TIMES and header.delimiter == ";"]
     for place, cells in _records(path, header, quoted=is_quoted):
-        if not any(cells) or all(plain(a) == plain(b) for a, b in _padded(names, cells)):
+        row = dict(zip_longest(names[:width], cells[:width], fillvalue=""))
+        if not any(cells) or all(name.lower() == cell.lower() for name, cell in row.items()):
             continue
         if _holds_other_rows(cells):
             listing.problems.add(place, "a quotation mark is never closed.", _CLOSE_IT)
-        elif any(cells[len(names) :]) or _spills(cells, names, unnamed):
+        elif any(cells[width:]):
             listing.problems.add(
                 place,
                 "the row has more cells than the header has names.",
                 f"Put quotation marks around a cell that holds {header.delimiter!r}.",
             )
         else:
-            yield place, dict(_padded(names, cells))
-
-
-def _padded(names: tuple[str, ...], cells: list[str]) -> Iterator[tuple[str, str]]:
-    return zip(names, [*cells, *[""] * len(names)], strict=False)
-
-
-def _spills(cells: list[str], names: tuple[str, ...], unnamed: list[int]) -> bool:
-    """Into the nameless columns that a spreadsheet may save after the last real one."""
-    return any(at < len(cells) and cells[at] and not any(names[at:]) for at in unnamed)
+            yield place, row | {name: row[name].replace(",", ".") for name in times}
 
 
 def _records(
