@@ -1,13 +1,247 @@
 """The paper's tasks from one subset of LibriSpeech, in folds that test every speaker."""
 
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, cycle, islice, product, zip_longest
+from typing import Self, TypeVar
+
+from pydantic import Field, FiniteFloat
+
+from harness.contract.audio import SAMPLE_RATE
 from harness.contract.base import Record
 from harness.corpora.catalogue import Sources
-from harness.suites.splits import TaskData
-from harness.tasks.benchmark import PaperTask
+from harness.corpora.clips import Clip
+from harness.corpora.decode import utterance_header
+from harness.corpora.librispeech import Reading, any_subset_folder, readings_in, transcripts_of
+from harness.corpora.mixing import Babble, LevelMixture, NoisySpeech
+from harness.corpora.split import SPLITS, Split
+from harness.errors import InputError
+from harness.results.tasks import Source
+from harness.suites.amounts import Count, Decibels, Positive
+from harness.suites.noise import made_up_noise, noise_scenes, recorded_noise
+from harness.suites.splits import TaskData, grouped, shuffled
+from harness.tasks.benchmark import PAPER_TASKS, PaperTask
+
+T = TypeVar("T")
+Folds = list[dict[Split, list[Clip]]]
+
+# Babble and mixtures need another voice from the same group.
+_FEWEST_IN_A_GROUP = 2
 
 
 class CrossValidated(Record):
-    tasks: list[PaperTask]
+    tasks: list[PaperTask] = Field(min_length=1)
+    speakers: Count
+    folds: int = Field(ge=len(SPLITS), le=20)
+    recordings_per_speaker: int = Field(ge=2, le=10_000)
+    shortest_seconds: Positive
+    mixtures_per_speaker: Count
+    mixture_seconds: FiniteFloat = Field(ge=0.1)
+    snr_db: list[Decibels] = Field(min_length=1)
+    source_level_db: tuple[Decibels, Decibels]
 
     def task_data(self, sources: Sources, seed: int, tasks: list[str]) -> dict[str, TaskData]:
-        raise NotImplementedError
+        pool = _Pool.choose(sources, self, seed)
+        makers = {"asr": pool.asr, "sid": pool.sid, "se": pool.se, "ss": pool.ss}
+        return {task: makers[task]() for task in tasks}
+
+
+@dataclass(frozen=True)
+class _Speaker:
+    # The shortest first.
+    readings: list[Reading]
+    # The recordings for ASR and SID, in two halves that share no chapter if there are two.
+    halves: tuple[list[Reading], list[Reading]]
+
+    @classmethod
+    def of(cls, readings: list[Reading], count: int) -> Self:
+        sizes = ((count + 1) // 2, count // 2)
+        chapters = list(grouped(readings, lambda reading: reading.chapter).values())
+        if len(chapters) == 1:
+            return cls(readings, (readings[:count:2], readings[1:count:2]))
+        # Chapters come in the order of their shortest recordings, and go to the halves in turn.
+        sides = [set(chain(*chapters[side::2])) for side in (0, 1)]
+        first, second = ([each for each in readings if each in side] for side in sides)
+        return cls(readings, (first[: sizes[0]], second[: sizes[1]]))
+
+    @property
+    def chosen(self) -> list[Reading]:
+        return [*self.halves[0], *self.halves[1]]
+
+    def longest(self, rank: int) -> Reading:
+        return self.readings[-1 - rank % len(self.readings)]
+
+    @property
+    def has_two_chapters(self) -> bool:
+        return self.halves[0][0].chapter != self.halves[1][0].chapter
+
+
+@dataclass(frozen=True)
+class _Pool:
+    sources: Sources
+    recipe: CrossValidated
+    seed: int
+    subset: str
+    speakers: list[_Speaker]
+
+    @classmethod
+    def choose(cls, sources: Sources, recipe: CrossValidated, seed: int) -> Self:
+        folder = any_subset_folder(sources, "test-clean")
+        by_speaker = grouped(readings_in(folder), lambda reading: reading.speaker)
+        usable = (_long_enough(by_speaker[name], recipe) for name in shuffled(by_speaker, seed))
+        speakers = [
+            _Speaker.of(readings, recipe.recordings_per_speaker)
+            for readings in islice((each for each in usable if len(each) > 1), recipe.speakers)
+        ]
+        if len(speakers) < (needed := _FEWEST_IN_A_GROUP * recipe.folds):
+            raise InputError(
+                f"{folder} gives {len(speakers)} speakers, but {recipe.folds} folds need {needed}. "
+                f"A speaker needs two recordings of {recipe.shortest_seconds:g} s or more.",
+                "Point --data librispeech= at a whole subset, or lower `folds` in a recipe.",
+            )
+        return cls(sources, recipe, seed, folder.name.lower(), speakers)
+
+    def asr(self) -> TaskData:
+        groups = _dealt(self.speakers, self.recipe.folds)
+        clips = [[r.recording for speaker in group for r in speaker.chosen] for group in groups]
+        method = f"{self._recordings} {_in_turn(len(groups))}"
+        return self._data(
+            "asr", _rotated(clips), transcripts_of(self._chosen), self._voices, method
+        )
+
+    def sid(self) -> TaskData:
+        """Within a chapter, the room and the microphone would give the speaker away."""
+        tested = [speaker for speaker in self.speakers if speaker.has_two_chapters]
+        if len(tested) < self.recipe.folds:
+            raise InputError(
+                f"SID tests a speaker on another chapter than it trains on, but only {len(tested)} "
+                f"speakers in {self.subset} have two, and {self.recipe.folds} are needed.",
+                "Point --data librispeech= at a whole subset, or leave SID out with --tasks.",
+            )
+
+        def half(side: int, speakers: Sequence[_Speaker]) -> list[Clip]:
+            return [reading.recording for each in speakers for reading in each.halves[side]]
+
+        folds: Folds = [
+            {
+                "train": half(1 - side, self.speakers),
+                "dev": half(side, [speaker for speaker in tested if speaker not in group]),
+                "test": half(side, group),
+            }
+            for side in (0, 1)
+            for group in _dealt(tested, self.recipe.folds)
+        ]
+        method = (
+            f"{self._recordings} Half of each speaker's recordings train the probe, and the other "
+            f"half, from other chapters, test it; then the halves swap. Only the {len(tested)} "
+            "speakers who read two chapters or more are tested, but any speaker may be the answer. "
+            "The held-out recordings of other speakers than the tested ones serve as dev."
+        )
+        labels = {reading.id: reading.speaker for reading in self._chosen}
+        return self._data("sid", folds, labels, self._voices, method)
+
+    def se(self) -> TaskData:
+        folder = self.sources.given("noise")
+        scenes = _dealt(noise_scenes(folder, self.seed), self.recipe.folds) if folder else []
+        groups = _dealt(self.speakers, len(scenes) or self.recipe.folds)
+        rng, levels = random.Random(f"{self.seed} se"), cycle(self.recipe.snr_db)
+        clips: list[list[Clip]] = [[] for _ in groups]
+        voices: dict[str, list[str]] = {}
+        for group, made, own_scenes in zip_longest(groups, clips, scenes, fillvalue=[]):
+            files = [path for scene in own_scenes for path in scene]
+            for speaker, number in product(group, range(self.recipe.mixtures_per_speaker)):
+                others = [each for other in group if other is not speaker for each in other.chosen]
+                noise = recorded_noise(files, rng) if files else made_up_noise(others, rng)
+                reading = speaker.longest(number)
+                name = f"{reading.id}_{number}"
+                made.append(NoisySpeech(name, reading.path, self._longest, noise, next(levels)))
+                babble = noise.paths if isinstance(noise, Babble) else ()
+                heard = {other.speaker for other in others if other.path in babble}
+                voices[name] = [reading.speaker, *sorted(heard)]
+        noise_used = "recorded noise" if folder else "babble and generated noise"
+        method = (
+            f"The speech is mixed with {noise_used}. {_in_turn(len(groups))} "
+            "Each group has its own noise."
+        )
+        return self._data("se", _rotated(clips), {}, voices, method, noise=folder is not None)
+
+    def ss(self) -> TaskData:
+        groups = _dealt(self.speakers, self.recipe.folds)
+        rng = random.Random(f"{self.seed} ss")
+        clips: list[list[Clip]] = [[] for _ in groups]
+        voices: dict[str, list[str]] = {}
+        for group, made in zip(groups, clips, strict=True):
+            for place, number in product(
+                range(len(group)), range(self.recipe.mixtures_per_speaker)
+            ):
+                partner = group[(place + 1 + number % (len(group) - 1)) % len(group)]
+                pair = group[place].longest(2 * number), partner.longest(2 * number + 1)
+                levels = tuple(rng.uniform(*self.recipe.source_level_db) for _ in pair)
+                name = f"{pair[0].id}_{pair[1].id}_{number}"
+                made.append(LevelMixture(name, tuple(r.path for r in pair), self._longest, levels))
+                voices[name] = [reading.speaker for reading in pair]
+        method = f"Each mixture has two speakers of one group. {_in_turn(len(groups))}"
+        return self._data("ss", _rotated(clips), {}, voices, method)
+
+    @property
+    def _longest(self) -> int:
+        return round(self.recipe.mixture_seconds * SAMPLE_RATE)
+
+    @property
+    def _chosen(self) -> list[Reading]:
+        return [reading for speaker in self.speakers for reading in speaker.chosen]
+
+    @property
+    def _voices(self) -> dict[str, list[str]]:
+        return {reading.id: [reading.speaker] for reading in self._chosen}
+
+    @property
+    def _recordings(self) -> str:
+        return (
+            f"Each of {len(self.speakers)} speakers gives up to "
+            f"{self.recipe.recordings_per_speaker} short recordings."
+        )
+
+    def _data(
+        self,
+        task: str,
+        folds: Folds,
+        labels: dict[str, str],
+        voices: dict[str, list[str]],
+        method: str,
+        *,
+        noise: bool = False,
+    ) -> TaskData:
+        speech = Source(corpus="librispeech", part=self.subset)
+        return TaskData(
+            kind=PAPER_TASKS[task].kind,
+            folds=folds,
+            labels=labels,
+            speakers=voices,
+            sources=[speech, Source(corpus="noise")] if noise else [speech],
+            method=method,
+        )
+
+
+def _long_enough(readings: list[Reading], recipe: CrossValidated) -> list[Reading]:
+    """The shortest first."""
+    samples = {reading: utterance_header(reading.path).samples for reading in readings}
+    usable = [each for each in readings if samples[each] >= recipe.shortest_seconds * SAMPLE_RATE]
+    return sorted(usable, key=samples.__getitem__)
+
+
+def _dealt(items: list[T], hands: int) -> list[list[T]]:
+    return [items[first::hands] for first in range(min(hands, len(items)))]
+
+
+def _rotated(groups: list[list[Clip]]) -> Folds:
+    turns = (groups[first:] + groups[:first] for first in range(len(groups)))
+    return [{"train": list(chain(*rest)), "dev": dev, "test": test} for test, dev, *rest in turns]
+
+
+def _in_turn(groups: int) -> str:
+    return (
+        f"The speakers are dealt into {groups} groups. Each group is tested in turn, with the next "
+        "as dev and the rest for training."
+    )

@@ -18,22 +18,26 @@ _TURNS: tuple[Split, ...] = ("train", "test", "dev", "train", "train")
 
 
 def noise_files(folder: Path, seed: int) -> dict[Split, list[Path]]:
-    """Whole folders go to a split if there are enough, since a folder is often one scene."""
+    splits: dict[Split, list[Path]] = {split: [] for split in SPLITS}
+    for scene, split in zip(noise_scenes(folder, seed), cycle(_TURNS)):
+        splits[split] += scene
+    return splits
+
+
+def noise_scenes(folder: Path, seed: int) -> list[list[Path]]:
+    """What must stay in one split: whole folders if there are enough, and otherwise files."""
     # Ordered by digest, so that neither a copy of a file nor its name changes the split.
     distinct = {source_digest(path): path for path in _spread(recordings_under(folder), seed)}
     files = [distinct[digest] for digest in shuffled(distinct, seed)]
-    scenes = list(grouped(files, lambda path: str(path.parent)).values())
-    groups = scenes if len(scenes) >= len(SPLITS) else [[path] for path in files]
-    if len(groups) < len(SPLITS):
+    folders = list(grouped(files, lambda path: str(path.parent)).values())
+    scenes = folders if len(folders) >= len(SPLITS) else [[path] for path in files]
+    if len(scenes) < len(SPLITS):
         raise InputError(
-            f"{folder} has too few different noise recordings ({len(groups)}): "
+            f"{folder} has too few different noise recordings ({len(scenes)}): "
             "training, dev and test each need their own.",
             "Add some, or leave out --data noise= to use babble and generated noise.",
         )
-    splits: dict[Split, list[Path]] = {split: [] for split in SPLITS}
-    for group, split in zip(groups, cycle(_TURNS)):
-        splits[split] += group
-    return splits
+    return scenes
 
 
 def recorded_noise(files: list[Path], rng: random.Random) -> Noise:

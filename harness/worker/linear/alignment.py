@@ -1,0 +1,94 @@
+"""Where each training transcript's symbols are said. All of a fold's states share the answer.
+
+The aligner is a linear map from the average of the states, fitted by CTC to the fold's training
+data alone. So it favours no state, and knows nothing of dev or test.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from harness.worker.linear.ctc import BLANK
+from harness.worker.linear.frames import Batch, Reader
+from harness.worker.linear.minimise import minimise
+from harness.worker.linear.moments import Standardised, penalised
+from harness.worker.linear.transcripts import Transcripts
+from harness.worker.onednn import linear
+
+_CALLS = 20
+_WHITENING_PENALTY = 0.1
+_WEIGHT_DECAY = 0.01
+# Twenty minutes of speech teach an aligner enough.
+_MOST_BATCHES = 16
+_SYMBOLS_A_FRAME = 3
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Each output frame's likeliest symbols, and their shares of it."""
+
+    symbols: Tensor
+    shares: Tensor
+
+    def targets(self, size: int) -> Tensor:
+        """[frames, size]"""
+        shares = F.normalize(self.shares.float(), p=1)
+        return shares.new_zeros(len(shares), size).scatter_(1, self.symbols.long(), shares)
+
+
+def align(
+    train: list[Batch], read: Reader, moments: Standardised, transcripts: Transcripts
+) -> dict[Batch, Alignment]:
+    weight, bias = _fit_aligner(at_most(train, _MOST_BATCHES), read, moments, transcripts)
+    alignments = {}
+    for batch in train:
+        logs = linear(read(batch), weight, bias).view(-1, transcripts.size).log_softmax(1)
+        lattice, counted = transcripts.lattice(batch, logs)
+        shares, symbols = lattice.occupancies().topk(_SYMBOLS_A_FRAME)
+        alignments[batch] = Alignment(symbols.int(), (shares.clamp(min=0) * counted).half())
+    return alignments
+
+
+def at_most(batches: list[Batch], most: int) -> list[Batch]:
+    """Evenly spread."""
+    return batches[:: -(-len(batches) // most)]
+
+
+def _fit_aligner(
+    train: list[Batch], read: Reader, moments: Standardised, transcripts: Transcripts
+) -> tuple[Tensor, Tensor]:
+    factor = penalised(moments.correlation, _WHITENING_PENALTY).double()
+    identity = torch.eye(len(factor), dtype=factor.dtype, device=factor.device)
+    whitening = torch.linalg.solve_triangular(factor, identity, upper=False)
+    # A point is [outputs, width + 1], in units that give every symbol about the same curvature.
+    units = (2 * transcripts.prior + _WEIGHT_DECAY).rsqrt()
+    units[BLANK] = 1.5
+    units = units.repeat(transcripts.repeats)[:, None]
+    start = transcripts.prior.log().repeat(transcripts.repeats)
+    count = sum(len(read(batch)) for batch in train)
+
+    def linear_map(point: Tensor) -> tuple[Tensor, Tensor]:
+        scaled = point * units
+        return moments.on_raw_rows(scaled[:, :-1] @ whitening, start + scaled[:, -1])
+
+    def objective(point: Tensor) -> tuple[float, Tensor]:
+        weight, bias = linear_map(point)
+        total, gradient = 0.0, torch.zeros_like(point)
+        for batch in train:
+            rows = read(batch)
+            loss, errors = transcripts.loss(
+                batch, linear(rows, weight, bias).view(-1, transcripts.size)
+            )
+            errors = errors.view(len(rows), -1).T
+            total += loss
+            gradient[:, :-1] += linear(errors, rows.T)
+            gradient[:, -1] += errors.sum(1)
+        standardised = (gradient[:, :-1] - gradient[:, -1:] * moments.mean) * moments.scale
+        whitened = (point * units)[:, :-1]
+        gradient[:, :-1] = standardised @ whitening.T + count * _WEIGHT_DECAY * whitened
+        decay = _WEIGHT_DECAY / 2 * float(whitened.square().sum())
+        return total / count + decay, gradient * units / count
+
+    return linear_map(minimise(objective, units.new_zeros(len(units), len(factor) + 1), _CALLS))

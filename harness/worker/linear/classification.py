@@ -1,0 +1,159 @@
+"""Classification: a linear discriminant on each utterance's time average."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from harness.contract.linear import Fold, LinearJob
+from harness.contract.probes import Output
+from harness.worker.linear.moments import inverse_deviation
+from harness.worker.linear.probe import Fit
+from harness.worker.probes.stored import Stored
+
+# Of equals on dev, the first is taken.
+_PENALTIES = (1.0, 3.0, 0.3, 10.0, 0.1, 0.03, 0.01, 100.0)
+_BATCH = 2048
+# The logits' spread has a normal prior this wide, so that a small dev set makes no probe sure.
+_LIKELY_SPREAD = 3.0
+_NEWTON_STEPS = 12
+_CALIBRATION_EXAMPLES = 2 * _BATCH
+
+# From positions to float64 [examples, width].
+_Read = Callable[[list[int]], Tensor]
+
+
+@dataclass(frozen=True)
+class _Classes:
+    """Those of a fold's training data."""
+
+    names: list[str]
+    # By position, for the examples of those classes.
+    numbers: dict[int, int]
+    log_prior: Tensor
+
+
+class Classification:
+    frame_repeats = 1
+
+    def __init__(self, job: LinearJob, stored: Stored) -> None:
+        self._job, self._pooled = job, stored.pooled
+        self._rows = torch.tensor(list(map(stored.position, job.examples)))
+        self._balanced = job.metric == "balanced_accuracy"
+
+    def fit(self, state: int | None) -> list[Fit]:
+        def read(positions: list[int]) -> Tensor:
+            rows = torch.zeros(len(positions), 1)
+            rows = rows if state is None else self._pooled[self._rows[positions], state]
+            return rows.to(self._job.device, torch.float64)
+
+        return [self._fit_fold(fold, read) for fold in self._job.folds]
+
+    def _fit_fold(self, fold: Fold, read: _Read) -> Fit:
+        classes = self._classes(fold)
+        dev = [position for position in fold.dev if position in classes.numbers]
+        dev = dev[:: 1 + len(dev) // _CALIBRATION_EXAMPLES]
+        answers = self._tensor([classes.numbers[position] for position in dev])
+        weights = torch.ones_like(answers, dtype=torch.float64)
+        if self._balanced:
+            weights /= answers.bincount()[answers]
+            weights /= weights.mean()
+        rows, tried = read(dev), []
+        for weight, bias in self._discriminants(fold.train, classes, read):
+            loss, scale = _calibrate(rows @ weight + bias, classes.log_prior, answers, weights)
+            tried.append((loss, scale * weight, scale * bias + classes.log_prior))
+        best = min(range(len(tried)), key=lambda index: tried[index][0])
+        loss, weight, bias = tried[best]
+        outputs = []
+        for batch in _batches(fold.test):
+            logs = (read(batch) @ weight + bias).log_softmax(1).cpu()
+            outputs += [
+                self._output(*each, classes, fold) for each in zip(batch, logs, strict=True)
+            ]
+        return Fit(loss, _PENALTIES[best], outputs)
+
+    def _classes(self, fold: Fold) -> _Classes:
+        labels = [str(example.label) for example in self._job.examples]
+        counts = Counter(labels[position] for position in fold.train)
+        numbers = {name: number for number, name in enumerate(sorted(counts))}
+        sizes = self._tensor([1 if self._balanced else counts[name] for name in numbers]).double()
+        known = {position: numbers[name] for position, name in enumerate(labels) if name in numbers}
+        return _Classes(list(numbers), known, (sizes / sizes.sum()).log())
+
+    def _discriminants(
+        self, train: list[int], classes: _Classes, read: _Read
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each penalty: weights, [width, classes], and biases."""
+
+        def answers(batch: list[int]) -> Tensor:
+            return self._tensor([classes.numbers[position] for position in batch])
+
+        batches = _batches(train)
+        sums = read(train[:1]).new_zeros(len(classes.names), 1) * read(train[:1])
+        for batch in batches:
+            sums.index_add_(0, answers(batch), read(batch))
+        mean, means = sums.sum(0) / len(train), sums / answers(train).bincount()[:, None]
+        variance = sum((read(batch) - mean).square().sum(0) for batch in batches) / len(train)
+        scale = inverse_deviation(mean, variance)
+        residuals = ((read(b) - means[answers(b)]) * scale / len(train) ** 0.5 for b in batches)
+        centres = ((means - mean) * scale).T
+        if len(train) < len(mean):  # Then the residuals' few directions are quicker to find.
+            _, deviations, axes = torch.linalg.svd(torch.cat(list(residuals)), full_matrices=False)
+            variances, axes = deviations.square(), axes.T
+        else:
+            variances, axes = torch.linalg.eigh(sum(each.T @ each for each in residuals))
+        along = axes.T @ centres
+        for penalty in _PENALTIES:
+            # Times the penalty, which calibration takes out again.
+            weight = centres - axes @ (along * (variances / (variances + penalty))[:, None])
+            raw = weight * scale[:, None]
+            yield raw, -(weight * centres).sum(0) / 2 - mean @ raw
+
+    def _output(self, position: int, logs: Tensor, classes: _Classes, fold: Fold) -> Output:
+        example, number = self._job.examples[position], classes.numbers.get(position)
+        # A class that training lacks costs every probe the same: as one more example would.
+        nats = math.log(len(fold.train) + 1) if number is None else abs(float(logs[number]))
+        return Output(
+            id=example.id,
+            reference=example.label,
+            hypothesis=classes.names[int(logs.argmax())],
+            values={"bits": nats / math.log(2)},
+            problem="Its class is not in the training data." if number is None else None,
+        )
+
+    def _tensor(self, numbers: list[int]) -> Tensor:
+        return torch.tensor(numbers, dtype=torch.long, device=self._job.device)
+
+
+probe = Classification
+
+
+def _batches(positions: list[int]) -> list[list[int]]:
+    return [positions[first : first + _BATCH] for first in range(0, len(positions), _BATCH)]
+
+
+def _calibrate(
+    scores: Tensor, log_prior: Tensor, answers: Tensor, weights: Tensor
+) -> tuple[float, float]:
+    """The least loss on dev, in bits an example, and the scale of the scores that gives it."""
+    scores = scores - scores.mean(1, keepdim=True)
+    spread = float(scores.square().mean().sqrt())
+    unit = _LIKELY_SPREAD / spread if spread > 0 else 0.0
+    scores = scores * unit
+    right = scores.gather(1, answers[:, None])[:, 0]
+    low, high, scale = 0.0, math.inf, 0.0
+    for _ in range(_NEWTON_STEPS):
+        probabilities = (scale * scores + log_prior).softmax(1)
+        expected = (probabilities * scores).sum(1)
+        slope = scale + float(weights @ (expected - right))
+        curvature = 1 + float(weights @ ((probabilities * scores**2).sum(1) - expected**2))
+        low, high = (low, scale) if slope > 0 else (scale, high)
+        scale -= slope / curvature
+        if not low <= scale <= high:
+            scale = (low + high) / 2
+    logs = (scale * scores + log_prior).log_softmax(1).gather(1, answers[:, None])[:, 0]
+    loss = scale**2 / 2 - float(weights @ logs)
+    return loss / max(1, len(answers)) / math.log(2), scale * unit

@@ -1,0 +1,9 @@
+"""Enhancement: the gains that keep the speech."""
+
+from harness.contract.linear import LinearJob
+from harness.worker.linear.masks import Masks
+from harness.worker.probes.stored import Stored
+
+
+def probe(job: LinearJob, stored: Stored) -> Masks:
+    return Masks(job, stored, arrange=lambda tracks: tracks)

@@ -1,0 +1,26 @@
+"""What the stage asks of each kind of task."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from harness.contract.probes import Output
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One state's probe in one fold."""
+
+    dev_loss: float
+    penalty: float
+    # In the order of the fold's test examples.
+    outputs: list[Output]
+
+
+class Probe(Protocol):
+    """Built from the job and its stored features."""
+
+    @property
+    def frame_repeats(self) -> int: ...
+
+    def fit(self, state: int | None) -> list[Fit]:
+        """One for each fold. None stands for no features. Threads call this at the same time."""

@@ -1,0 +1,178 @@
+"""Recognition: a linear discriminant between the symbols, calibrated and measured by CTC."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from harness.contract.linear import LinearJob
+from harness.contract.probes import Output
+from harness.worker.linear.alignment import Alignment, align, at_most
+from harness.worker.linear.ctc import BLANK
+from harness.worker.linear.frames import Batch, Frames, Reader
+from harness.worker.linear.minimise import minimise
+from harness.worker.linear.moments import Standardised, solve, training_moments
+from harness.worker.linear.probe import Fit
+from harness.worker.linear.transcripts import Transcripts, frame_repeats
+from harness.worker.linear.workers import workers
+from harness.worker.onednn import linear
+from harness.worker.probes.stored import Stored
+
+# The first is calibrated, and the others borrow its calibration.
+_PENALTIES = (0.1, 0.01, 1.0)
+# A symbol's mean is drawn to the overall mean as by so many frames, which tames the rare ones.
+_SHRINKING_FRAMES = 5
+_CALIBRATION_CALLS = 8
+_CALIBRATION_BATCHES = 4
+_START = (1.0, 0.5, 0.0)
+_UNITS = (5.0, 5.0, 3.0)
+
+
+@dataclass(frozen=True)
+class _Discriminant:
+    """Scores with a spread of 1 on the training data: the blank's, and the symbols' together."""
+
+    weight: Tensor
+    bias: Tensor
+    log_prior: Tensor
+
+    def scores(self, rows: Tensor) -> Tensor:
+        return linear(rows, self.weight, self.bias).view(-1, len(self.log_prior))
+
+    def logits(self, scores: Tensor, calibration: Tensor) -> Tensor:
+        of_symbols, of_blank, blank_bias = calibration.tolist()
+        logits = torch.add(self.log_prior, scores, alpha=of_symbols)
+        logits[:, BLANK] += (of_blank - of_symbols) * scores[:, BLANK] + blank_bias
+        return logits
+
+
+class Recognition:
+    def __init__(self, job: LinearJob, stored: Stored) -> None:
+        self._job, self._frames = job, Frames(job, stored)
+        self.frame_repeats = frame_repeats(self._frames.stride)
+        folds = range(len(job.folds))
+        self._transcripts = [Transcripts(self._frames, fold) for fold in folds]
+        read = Reader(self._frames, "average")
+        (moments,) = workers(
+            job, "aligning", lambda all: training_moments(all, read), [self._frames.batches]
+        )
+
+        def align_fold(fold: int) -> dict[Batch, Alignment]:
+            train = self._frames.of(fold, "train")
+            return align(train, read, moments[fold], self._transcripts[fold])
+
+        self._alignments = list(workers(job, "aligning", align_fold, folds))
+
+    def fit(self, state: int | None) -> list[Fit]:
+        read = Reader(self._frames, state)
+        moments = training_moments(self._frames.batches, read)
+        return [self._fit_fold(fold, read, each) for fold, each in enumerate(moments)]
+
+    def _fit_fold(self, fold: int, read: Reader, moments: Standardised) -> Fit:
+        transcripts, dev = self._transcripts[fold], self._frames.of(fold, "dev")
+        probes = list(_discriminants(self._alignments[fold], read, moments, transcripts))
+        calibration = _calibrate(probes[0], at_most(dev, _CALIBRATION_BATCHES), read, transcripts)
+
+        def logits(probe: _Discriminant, batch: Batch) -> Tensor:
+            return probe.logits(probe.scores(read(batch)), calibration)
+
+        losses = [
+            sum(sum(_bits(batch, logits(probe, batch), transcripts)) for batch in dev)
+            for probe in probes
+        ]
+        best = losses.index(min(losses))
+        outputs: dict[int, Output] = {}
+        for batch in self._frames.of(fold, "test"):
+            outputs.update(self._outputs(batch, logits(probes[best], batch), transcripts))
+        symbols = sum(len(transcripts.symbols(each)) for each in self._job.folds[fold].dev)
+        tested = [outputs[position] for position in self._job.folds[fold].test]
+        return Fit(losses[best] / max(1, symbols), _PENALTIES[best], tested)
+
+    def _outputs(
+        self, batch: Batch, logits: Tensor, transcripts: Transcripts
+    ) -> Iterator[tuple[int, Output]]:
+        parts = logits.split(list(map(transcripts.outputs, batch.positions)))
+        all_bits = _bits(batch, logits, transcripts)
+        for position, own, bits in zip(batch.positions, parts, all_bits, strict=True):
+            symbols = transcripts.symbols(position)
+            too_long = "Loss as by guessing: the transcript has more symbols than there are frames."
+            output = Output(
+                id=self._job.examples[position].id,
+                reference=transcripts.text(symbols),
+                hypothesis=transcripts.decoded(own),
+                values={"bits": bits, "symbols": len(symbols)},
+                problem=None if transcripts.fits(position) else too_long,
+            )
+            yield position, output
+
+
+probe = Recognition
+
+
+def _discriminants(
+    alignments: dict[Batch, Alignment],
+    read: Reader,
+    moments: Standardised,
+    transcripts: Transcripts,
+) -> Iterator[_Discriminant]:
+    """One for each penalty. Each of a row's output frames has weights of its own."""
+    shape = (transcripts.repeats, transcripts.size, -1)
+    counts = moments.mean.new_zeros(transcripts.repeats * transcripts.size, 1)
+    sums = counts * moments.mean
+    for batch, alignment in alignments.items():
+        rows = read(batch)
+        targets = alignment.targets(transcripts.size).view(len(rows), -1).T
+        counts += targets.sum(1, keepdim=True)
+        sums += linear(targets, rows.T)
+    means = (sums - counts * moments.mean) * moments.scale / (counts + _SHRINKING_FRAMES)
+    means, shares = means.view(shape), (counts / moments.count).view(shape)
+    within = moments.correlation - means.mT @ (shares * means)
+    for penalty in _PENALTIES:
+        weight = solve(within, penalty, means)
+        distances = (weight * means).sum(2, keepdim=True)
+        spread = shares * distances
+        scale = torch.empty_like(distances)
+        scale[:] = spread[:, BLANK + 1 :].sum() / shares[:, BLANK + 1 :].sum()
+        scale[:, BLANK] = distances[:, BLANK].mean()
+        scale = torch.where(scale > 1e-12, scale.rsqrt(), 0)
+        raw = moments.on_raw_rows(
+            (weight * scale).flatten(0, 1), (-distances / 2 * scale).flatten()
+        )
+        yield _Discriminant(*raw, transcripts.prior.log().float())
+
+
+def _calibrate(
+    probe: _Discriminant, dev: list[Batch], read: Reader, transcripts: Transcripts
+) -> Tensor:
+    """The scale of the symbols' scores, that of the blank's, and the blank's bias."""
+    scored = [(batch, probe.scores(read(batch))) for batch in dev]
+    count = sum(len(scores) for _, scores in scored)
+    units = torch.tensor(_UNITS, dtype=torch.float64)
+
+    def objective(point: Tensor) -> tuple[float, Tensor]:
+        # A standard normal prior draws it to the featureless probe where dev says little.
+        calibration = point * units
+        total, gradient = float(calibration.square().sum()) / 2, calibration.clone()
+        for batch, scores in scored:
+            loss, errors = transcripts.loss(batch, probe.logits(scores, calibration))
+            slopes = (errors * scores).sum(0)
+            total += loss
+            gradient += torch.stack(
+                [slopes[BLANK + 1 :].sum(), slopes[BLANK], errors[:, BLANK].sum()]
+            ).cpu()
+        return total / count, gradient * units / count
+
+    return units * minimise(objective, torch.tensor(_START) / units, _CALIBRATION_CALLS)
+
+
+def _bits(batch: Batch, logits: Tensor, transcripts: Transcripts) -> list[float]:
+    """A transcript that does not fit its frames costs as much as guessing every symbol."""
+    losses = transcripts.lattice(batch, logits.log_softmax(1))[0].losses().tolist()
+    return [
+        max(0.0, loss) / math.log(2)
+        if transcripts.fits(position)
+        else len(transcripts.symbols(position)) * math.log2(transcripts.size)
+        for position, loss in zip(batch.positions, losses, strict=True)
+    ]

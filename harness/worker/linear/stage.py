@@ -1,0 +1,55 @@
+"""The linear stage: fit a probe to every state in every fold, and let each fold choose on dev."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+
+from harness.contract.linear import LinearJob, LinearResult, StateResult
+from harness.contract.probes import Output
+from harness.errors import InputError
+from harness.tasks.kinds import KINDS
+from harness.tasks.metrics import METRICS
+from harness.worker.linear.probe import Fit, Probe
+from harness.worker.linear.workers import workers
+from harness.worker.probes.stored import Stored
+
+
+def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
+    """It keeps nothing in the folder: a killed job starts again, and comes to the same bits."""
+    _require_examples(job)
+    stored = Stored(job)
+    probe: Probe = resolve_name(KINDS[job.kind].learners["linear"].entry_point)(job, stored)
+
+    def shares(fits: list[Fit]) -> list[float]:
+        return [above for above, _ in METRICS[job.metric].measure(_outputs(fits))]
+
+    states: list[StateResult] = []
+    best: dict[int, tuple[int, Fit]] = {}
+    results = workers(job, "probing", probe.fit, [*range(stored.layers), None])
+    for state, fits in zip(range(stored.layers), results, strict=False):
+        losses, penalties = [fit.dev_loss for fit in fits], [fit.penalty for fit in fits]
+        states.append(StateResult(dev_loss=losses, penalty=penalties, shares=shares(fits)))
+        for fold, fit in enumerate(fits):
+            if fold not in best or fit.dev_loss < best[fold][1].dev_loss:
+                best[fold] = state, fit
+    (featureless,) = results
+    return LinearResult(
+        states=states,
+        chosen=[state for state, _ in best.values()],
+        outputs=_outputs([fit for _, fit in best.values()]),
+        featureless=shares(featureless),
+        frame_repeats=probe.frame_repeats,
+    )
+
+
+def _outputs(fits: list[Fit]) -> list[Output]:
+    return [output for fit in fits for output in fit.outputs]
+
+
+def _require_examples(job: LinearJob) -> None:
+    for fold in job.folds:
+        for split, positions in fold:
+            if not positions:
+                raise InputError(
+                    f"The task '{job.task}' has no {split} utterances.",
+                    "A probe needs some to train on, some to choose by and some to test. Add data.",
+                )
