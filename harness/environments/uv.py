@@ -17,7 +17,8 @@ def run_uv(purpose: str, remedy: str, *arguments: str | Path) -> str:
         env={**os.environ, **BUILD_VARIABLES},
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        text=True,
+        encoding="utf-8",
+        errors="replace",
     )
     if done.returncode:
         raise HarnessError(f"Could not {purpose}:\n{done.stderr.strip()[-2000:]}\n", remedy)

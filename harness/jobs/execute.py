@@ -26,10 +26,16 @@ from harness.jobs.supervise import supervise
 from harness.jobs.worker_source import stage_digest, worker_files
 from harness.results.run import Environment, JobRecord
 from harness.runtimes.base import Launch, Runtime
+from harness.runtimes.utf8_paths import utf8_path
 from harness.store.entries import PARTIAL_SUFFIX, Store
 
 R = TypeVar("R", bound=Record)
 
+# As `python -m`, from a folder. PYTHONPATH cannot name one that has a colon in its path.
+_RUN_MODULE_FROM = (
+    "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); "
+    "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
+)
 _WORKER_VARIABLES = {
     "PYTHONNOUSERSITE": "1",
     "PYTHONSAFEPATH": "1",
@@ -119,12 +125,14 @@ class Executor:
         code = self.store.snapshot(worker_files())
         for stale in (FAILURE_FILE, RESULT_FILE):
             (folder / stale).unlink(missing_ok=True)
-        job.write(folder / JOB_FILE)
+        folder, code_path = utf8_path(folder), utf8_path(code.path)
+        _with_utf8_paths(job).write(folder / JOB_FILE)
         cores = {"HARNESS_CORES": str(self.cores)} if self.cores else {}
+        worker = ["harness.worker", "--lifeline", str(folder / JOB_FILE)]
         launch = Launch(
-            arguments=["-m", "harness.worker", "--lifeline", str(folder / JOB_FILE)],
-            variables={**_WORKER_VARIABLES, **cores, "PYTHONPATH": str(code.path)},
-            inputs=sorted({code.path, *_content_and_paths(job)[1]}),
+            arguments=["-c", _RUN_MODULE_FROM, str(code_path), *worker],
+            variables={**_WORKER_VARIABLES, **cores},
+            inputs=sorted({code_path, *map(utf8_path, _content_and_paths(job)[1])}),
             folder=folder,
             gpu=self.gpu if job.device == "cuda" else None,
         )
@@ -138,3 +146,8 @@ def _content_and_paths(job: Job) -> tuple[str, list[Path]]:
     """The job as JSON with every path left out, and those paths."""
     paths: list[Path] = []
     return json.dumps(job.model_dump(), sort_keys=True, default=paths.append), paths
+
+
+def _with_utf8_paths(job: Job) -> Job:
+    fields = json.dumps(job.model_dump(by_alias=True), default=lambda path: str(utf8_path(path)))
+    return job.model_validate(json.loads(fields))

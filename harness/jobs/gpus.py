@@ -1,39 +1,62 @@
-"""Which GPUs a run may use. The worker confirms each with a test kernel."""
+"""Which GPUs a run may use: those that the driver lists, and then those that prove to work."""
 
 import os
 import re
-import shutil
 import subprocess
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from harness.basics.terminal import say
 from harness.contract.base import Job
-from harness.environments.families import Family
-from harness.errors import InputError
+from harness.environments.families import FAMILIES, Family
+from harness.errors import HarnessError, InputError
 from harness.jobs.execute import Executor, new_run_id
+from harness.runtimes.trial import Card, try_gpu
+
+# What the bundled families' torch was built for.
+_CUDA = 12
+_OLDEST_CAPABILITY = (7, 0)
+_ARCHITECTURE = "x86_64"
+
+_LISTING_SECONDS = 60
 
 
-def installed_gpus() -> list[dict[str, str]]:
+@dataclass(frozen=True)
+class ListedGpu:
+    index: str
+    uuid: str
+    name: str
+
+
+def installed_gpus() -> list[ListedGpu]:
     """What the driver reports; nothing if there is no working driver."""
-    fields = ("index", "uuid", "name", "driver_version")
-    if not shutil.which("nvidia-smi"):
+    query = ["nvidia-smi", "--query-gpu=index,uuid,name,driver_version", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(query, capture_output=True, text=True, timeout=_LISTING_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
         return []
-    query = ["nvidia-smi", f"--query-gpu={','.join(fields)}", "--format=csv,noheader"]
-    done = subprocess.run(query, capture_output=True, text=True)
-    rows = done.stdout.splitlines() if done.returncode == 0 else []
-    return [dict(zip(fields, row.split(", "), strict=False)) for row in rows]
+    rows = re.findall(r"(?m)^(\d+), (GPU-\S+), (.+), \S+$", done.stdout)
+    return [ListedGpu(*row) for row in rows]
 
 
 def visible_gpus() -> list[str]:
-    installed = [gpu["index"] for gpu in installed_gpus()]
+    """As UUIDs, since CUDA numbers cards fastest first and nvidia-smi by their bus."""
+    installed = installed_gpus()
     if not installed or (setting := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        return installed
+        return [gpu.uuid for gpu in installed]
     visible = []
     for entry in map(str.strip, setting.split(",")):
-        # Like CUDA, stop at the first entry that names no device.
-        if entry not in installed and not entry.startswith(("GPU-", "MIG-")):
+        start = entry if entry.startswith("GPU-") else ()
+        named = [gpu.uuid for gpu in installed if entry == gpu.index or gpu.uuid.startswith(start)]
+        # Like CUDA, stop at the first entry that names no one device.
+        if len(named) != 1 and not entry.startswith("MIG-"):
             break
-        visible.append(entry)
+        visible += named or [entry]
     return visible
+
+
+def gpu_title(uuid: str) -> str:
+    listed = (f"GPU {gpu.index} ({gpu.name})" for gpu in installed_gpus() if gpu.uuid == uuid)
+    return next(listed, f"GPU {uuid}")
 
 
 def check_device_name(device: str) -> None:
@@ -42,7 +65,7 @@ def check_device_name(device: str) -> None:
 
 
 def choose_gpus(device: str) -> list[str]:
-    """The host's names of the GPUs to use; none for the CPU. cuda:N counts the visible ones."""
+    """The UUIDs of the GPUs to use; none for the CPU. cuda:N counts the visible ones."""
     check_device_name(device)
     visible = [] if device == "cpu" else visible_gpus()
     if not device.startswith("cuda"):
@@ -56,10 +79,45 @@ def choose_gpus(device: str) -> list[str]:
     return [visible[int(number)]] if number else visible
 
 
-def confirmed_gpus(gpus: list[str], device: str, executor: Executor, family: Family) -> list[str]:
-    """Those on which the test kernel runs in the family's environment."""
-    job = Job(stage="device", device="cuda")
+def confirmed_gpus(
+    gpus: list[str], device: str, executor: Executor, family: Family, most: int | None = None
+) -> list[str]:
+    """The first `most` that run a test kernel. `auto` drops one that fails; otherwise it raises."""
+    if gpus and device != "auto" and not executor.runtime.is_built(family):
+        check_gpu(gpus[0], executor, family)  # It may save the build.
+    working: list[str] = []
     for gpu in gpus:
+        if len(working) == most:
+            break
+        executor.runtime.build(family)  # A build that fails is no fault of the GPU's.
+        try:
+            check_gpu(gpu, executor, family)
+            working.append(gpu)
+        except HarnessError as error:
+            if device != "auto":
+                raise
+            instead = "Using the CPU, not" if gpu == gpus[-1] and not working else "Not using"
+            say(f"{instead} {gpu_title(gpu)}. {' '.join(error.cause.split())}", "yellow")
+    return working
+
+
+def check_gpu(gpu: str, executor: Executor, family: Family) -> None:
+    """Run a test kernel in the family's environment or, until that is built, ask the driver."""
+    if executor.runtime.is_built(family):
         trial = replace(executor, gpu=gpu, force=True, run_id=new_run_id())
-        trial.run(job, family, model=f"GPU {gpu}", label="test kernel")
-    return gpus
+        job = Job(stage="device", device="cuda")
+        trial.run(job, family, model=gpu_title(gpu), label="test kernel")
+        return
+    card = try_gpu(executor.runtime, executor.store, gpu)
+    if family.name in FAMILIES and (lack := _what_torch_lacks(card)):
+        raise HarnessError(f"The pinned torch cannot use the GPU: {lack}.", "Use --device cpu.")
+
+
+def _what_torch_lacks(card: Card) -> str | None:
+    if card.architecture != _ARCHITECTURE:
+        return f"it has no CUDA on {card.architecture}"
+    if card.capability < _OLDEST_CAPABILITY:
+        return "it has no kernels for compute capability {}.{}".format(*card.capability)
+    if card.cuda < _CUDA:
+        return f"it needs a driver for CUDA {_CUDA}, not {card.cuda}"
+    return None

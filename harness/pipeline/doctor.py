@@ -1,25 +1,27 @@
 """Checks what the harness needs from this machine."""
 
+import platform
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Literal
 
 import requests
 from huggingface_hub import constants as hub
 
-from harness.environments.families import PYTHON_VERSION
+from harness.environments.families import FAMILIES, PYTHON_VERSION, Family
 from harness.environments.uv import run_uv
 from harness.errors import HarnessError
 from harness.fetch.download import mirrored
 from harness.fetch.network import PATIENCE_SECONDS, first_contact, without_secrets
-from harness.jobs.gpus import installed_gpus, visible_gpus
-from harness.runtimes.choose import all_runtimes
+from harness.jobs.execute import Executor
+from harness.jobs.gpus import check_gpu, gpu_title, installed_gpus, visible_gpus
+from harness.runtimes.choose import all_runtimes, check_runtime
 from harness.store.entries import Store
 
 ENVIRONMENTS_BYTES = 10 * 10**9
-# The oldest driver that runs any CUDA 12 program.
-OLDEST_DRIVER = 525
 _SOURCES = ("https://www.openslr.org/", "https://dl.fbaipublicfiles.com/")
 
 
@@ -32,13 +34,13 @@ class Finding:
 
 
 def examine(store: Store, base_image: str | None) -> Iterator[Finding]:
-    yield from _check_store(store)
-    for runtime in all_runtimes(store, base_image):
-        problem = runtime.problem()
-        yield Finding(runtime.name, "limited" if problem else "ok", problem or "Usable.")
+    on_store = list(_check_store(store))
+    yield from on_store
+    if on_store[0].state != "broken":  # The trials need it.
+        with store.in_use():
+            yield from _try_runtimes_and_gpus(store, base_image)
     yield _check_python()
     yield _check_compiler()
-    yield from _check_gpus()
     for url in (hub.ENDPOINT, *map(mirrored, _SOURCES)):
         yield _check_source(url)
 
@@ -61,8 +63,8 @@ def _check_python() -> Finding:
     try:
         found = run_uv("find Python", "", "python", "find", "--no-project", PYTHON_VERSION)
     except HarnessError:
-        remedy = f"uv will try to download one; on a closed network, install {PYTHON_VERSION}."
-        return Finding("python", "limited", f"None for virtualenvs was found. {remedy}")
+        plan = f"Virtualenvs get one that uv downloads, or else {platform.python_version()}."
+        return Finding("python", "ok", f"No Python {PYTHON_VERSION} was found. {plan}")
     return Finding("python", "ok", found.strip())
 
 
@@ -73,21 +75,30 @@ def _check_compiler() -> Finding:
     return Finding("compiler", "limited", f"No C compiler was found. {remedy}")
 
 
-def _check_gpus() -> Iterator[Finding]:
-    gpus = installed_gpus()
-    if not gpus:
+def _try_runtimes_and_gpus(store: Store, base_image: str | None) -> Iterator[Finding]:
+    usable = []
+    for runtime in all_runtimes(store, base_image):
+        found = _tried(runtime.name, "", partial(check_runtime, runtime, store))
+        usable += [runtime] if found.state == "ok" else []
+        yield found
+    if not installed_gpus():
         remedy = "Jobs run on the CPU. For a GPU, install NVIDIA's driver until nvidia-smi works."
         yield Finding("gpu", "limited", f"None found. {remedy}")
-    elif visible_gpus():
-        yield Finding("gpu", "ok", ", ".join(gpu["name"] for gpu in gpus))
-    else:
+    elif not visible_gpus():
         yield Finding("gpu", "limited", "CUDA_VISIBLE_DEVICES hides them all. Unset it.")
-    for driver in {gpu["driver_version"] for gpu in gpus}:
-        if int(driver.partition(".")[0]) >= OLDEST_DRIVER:
-            yield Finding("driver", "ok", driver)
-        else:
-            remedy = f"Install {OLDEST_DRIVER} or newer, or use --device cpu."
-            yield Finding("driver", "limited", f"{driver} is too old for CUDA 12. {remedy}")
+    families = [Family.bundled(name) for name in FAMILIES]
+    for gpu, runtime in product(visible_gpus(), usable):
+        family = next(filter(runtime.is_built, families), families[0])
+        trial = partial(check_gpu, gpu, Executor(store, runtime), family)
+        yield _tried("gpu", f"{gpu_title(gpu)} in {runtime.name}: ", trial)
+
+
+def _tried(subject: str, preface: str, trial: Callable[[], None]) -> Finding:
+    try:
+        trial()
+    except HarnessError as error:
+        return Finding(subject, "limited", f"{preface}{error}")
+    return Finding(subject, "ok", f"{preface}Usable.")
 
 
 def _check_source(url: str) -> Finding:

@@ -21,7 +21,7 @@ class Launch:
     inputs: list[Path]
     # The working folder, and the only one that may be written.
     folder: Path
-    # The host's index or UUID of the one GPU to show, as cuda:0.
+    # The UUID of the one GPU to show, as cuda:0.
     gpu: str | None = None
 
 
@@ -46,10 +46,12 @@ class Runtime(Protocol):
     name: str
 
     def problem(self) -> str | None:
-        """Why this runtime cannot be used here, with the remedy; None if it can."""
+        """What this runtime lacks here, with the remedy; None if it is worth a trial."""
 
     def environment_id(self, family: Family) -> str:
         """A hash of all that the family's environment is built from. Builds nothing."""
+
+    def is_built(self, family: Family) -> bool: ...
 
     def build(self, family: Family) -> Build:
         """Build the environment, unless it exists."""
@@ -60,6 +62,9 @@ class Runtime(Protocol):
         Its standard input stays open for as long as this process lives, and no longer, so that
         a worker can end itself when the host is killed.
         """
+
+    def start_bare(self, launch: Launch) -> AbstractContextManager[Process]:
+        """The same with no family: a Python that has only its standard library."""
 
 
 @runtime_checkable

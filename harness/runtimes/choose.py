@@ -1,11 +1,14 @@
 """Picks the runtime that --runtime names."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from harness.basics.terminal import say
 from harness.errors import HarnessError, InputError, suggest
-from harness.runtimes.base import Runtime
+from harness.runtimes.base import Runtime, SavesImages
 from harness.runtimes.current import CurrentRuntime
+from harness.runtimes.layers import BaseImageError
+from harness.runtimes.trial import try_gpu, try_runtime
 from harness.runtimes.venv import VenvRuntime
 from harness.store.entries import Store
 
@@ -32,15 +35,56 @@ _MAKERS: dict[str, Callable[[Store, str | None], Runtime]] = {
 RUNTIME_NAMES = ("auto", *_MAKERS)
 
 
-def choose_runtime(name: str, store: Store, base_image: str | None = None) -> Runtime:
-    """`auto` is Docker if an engine answers, else Apptainer if it is usable, else a virtualenv."""
+def choose_runtime(
+    name: str, store: Store, base_image: str | None = None, gpus: Sequence[str] = ()
+) -> Runtime:
+    """`auto` is the first of Docker and Apptainer that works, or else a virtualenv.
+
+    With `gpus`, which the user has asked for, a container must also reach the first of them.
+    """
     if name not in RUNTIME_NAMES:
         raise InputError(f"There is no runtime '{name}'.", suggest(name, RUNTIME_NAMES))
-    for candidate in ("docker", "apptainer", "venv") if name == "auto" else (name,):
-        runtime = _make(candidate, store, base_image)
-        if not (problem := runtime.problem() or ""):
-            return runtime
-    raise HarnessError(f"The {runtime.name} runtime cannot be used.", problem)
+    if name == "auto":
+        return _first_that_works(store, base_image, gpus)
+    runtime = _make(name, store, base_image)
+    try:
+        check_runtime(runtime, store)
+    except HarnessError as error:
+        raise type(error)(f"The {name} runtime cannot be used.", str(error)) from error
+    return runtime
+
+
+def check_runtime(runtime: Runtime, store: Store) -> None:
+    """Raises unless jobs can run in it. This may pull the base image, but builds nothing."""
+    if problem := runtime.problem():
+        cause, stop, remedy = problem.partition(". ")
+        raise HarnessError(cause + stop.strip(), remedy)
+    if isinstance(runtime, SavesImages):
+        try_runtime(runtime, store)
+
+
+def _first_that_works(store: Store, base_image: str | None, gpus: Sequence[str]) -> Runtime:
+    failures: dict[str, HarnessError] = {}
+    for name in ("docker", "apptainer"):
+        runtime = _make(name, store, base_image)
+        try:
+            check_runtime(runtime, store)
+            if gpus:
+                try_gpu(runtime, store, gpus[0])
+            break
+        except InputError:
+            raise
+        except HarnessError as error:
+            failures[name] = error
+    else:
+        runtime = VenvRuntime(store)
+        for failure in failures.values():
+            if isinstance(failure, BaseImageError) and _named_base(base_image):
+                raise failure
+    if failures:
+        reasons = " ".join(f"Not {name}: {error.cause}" for name, error in failures.items())
+        say(f"Using the {runtime.name} runtime. {' '.join(reasons.split())}")
+    return runtime
 
 
 def all_runtimes(store: Store, base_image: str | None = None) -> list[Runtime]:
@@ -49,4 +93,8 @@ def all_runtimes(store: Store, base_image: str | None = None) -> list[Runtime]:
 
 
 def _make(name: str, store: Store, base_image: str | None) -> Runtime:
-    return _MAKERS[name](store, base_image or os.environ.get("HARNESS_BASE_IMAGE"))
+    return _MAKERS[name](store, _named_base(base_image))
+
+
+def _named_base(option: str | None) -> str | None:
+    return option or os.environ.get("HARNESS_BASE_IMAGE")

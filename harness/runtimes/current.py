@@ -28,6 +28,9 @@ class CurrentRuntime:
         packages = sorted(f"{found.name}=={found.version}" for found in distributions())
         return value_digest([self.name, platform.python_version(), packages])
 
+    def is_built(self, family: Family) -> bool:
+        return True
+
     def build(self, family: Family) -> Build:
         return Build(
             runtime=self.name,
@@ -37,6 +40,9 @@ class CurrentRuntime:
         )
 
     def start(self, family: Family, launch: Launch) -> AbstractContextManager[Process]:
+        return self.start_bare(launch)
+
+    def start_bare(self, launch: Launch) -> AbstractContextManager[Process]:
         # The caller's packages include those installed with `pip install --user`.
         variables = {**launch.variables, "PYTHONUSERBASE": site.getuserbase()}
         variables.pop("PYTHONNOUSERSITE", None)

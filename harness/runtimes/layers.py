@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from harness.basics.bundled import IMAGES
 from harness.basics.hashing import file_digest, value_digest
+from harness.basics.terminal import say
 from harness.environments.families import (
     BUILD_LOCK,
     BUILD_VARIABLES,
@@ -24,6 +25,7 @@ from harness.errors import HarnessError, InputError
 from harness.fetch.network import is_switched_off
 
 DEFAULT_BASE_IMAGE = f"python:{PYTHON_VERSION}-slim-bookworm"
+BASE_PYTHON = f"python{PYTHON_VERSION}"
 
 # Where install.sh puts things.
 PREFIX = PurePosixPath("/opt/harness")
@@ -66,8 +68,10 @@ class Layer:
     imports: str
 
     def announcement(self) -> str:
-        size = ", about 7 GB" if "torch" in self.imports.split(", ") else ""
-        return f"Building the {self.name} image (once{size})."
+        packages = sum(map(bool, map(_pin_of, self.requirements.splitlines())))
+        count = "1 package" if packages == 1 else f"{packages} packages"
+        size = "about 7 GB" if "torch" in self.imports.split(", ") else count
+        return f"Building the {self.name} image (once, {size})."
 
     def context(self) -> dict[str, bytes]:
         """The files that install.sh expects. They may hold passwords."""
@@ -113,12 +117,18 @@ class Recipe:
         return [first, _layer(name, self.key(family.lock), "family", rest)]
 
 
-def refuse_pull_if_offline(base: str) -> None:
+class BaseImageError(HarnessError):
+    """The base image cannot be had."""
+
+
+def announce_pull(base: str) -> None:
     if is_switched_off():
-        raise HarnessError(
+        raise BaseImageError(
             f"The base image {base} is not here, and HARNESS_OFFLINE is set.",
             "Run `harness build` where there is a network, with the same --base-image.",
         )
+    size = ", about 50 MB" if base == DEFAULT_BASE_IMAGE else ""
+    say(f"Pulling the base image {base} (once{size}).")
 
 
 @dataclass(frozen=True)

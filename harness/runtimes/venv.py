@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -9,12 +10,16 @@ from harness.basics.hashing import value_digest
 from harness.basics.terminal import progress_bar, say
 from harness.environments.families import BUILD_LOCK, PYTHON_VERSION, Family
 from harness.environments.uv import run_uv
+from harness.errors import HarnessError
 from harness.results.run import Build
 from harness.runtimes.base import Launch, Process
 from harness.runtimes.local import start_python
+from harness.runtimes.utf8_paths import utf8_path
 from harness.store.entries import Store
 
 KIND = "virtualenvs"
+# A virtualenv cannot be renamed, so a mark stands for the store's rename.
+_MARK = "complete"
 
 
 class VenvRuntime:
@@ -29,18 +34,19 @@ class VenvRuntime:
     def environment_id(self, family: Family) -> str:
         return value_digest([self.name, family.lock_sha256, platform.system(), platform.machine()])
 
+    def is_built(self, family: Family) -> bool:
+        return (self._folder(family) / _MARK).exists() and self.python(family).exists()
+
     def build(self, family: Family) -> Build:
         key = self.environment_id(family)
-        folder = self._store.path(KIND, key)
-        # A virtualenv cannot be renamed, so a mark stands for the store's rename.
-        mark = folder / "complete"
+        folder = self._folder(family)
         with self._store.hold(KIND, key):
-            if not (mark.exists() and self.python(family).exists()):
+            if not self.is_built(family):
                 say(f"Building the {family.name} virtualenv (once; families share about 7 GB).")
                 shutil.rmtree(folder, ignore_errors=True)
                 with progress_bar(f"Installing {family.name}"):
                     _install(family, folder)
-                mark.write_text(family.name, encoding="utf-8")
+                (folder / _MARK).write_text(family.name, encoding="utf-8")
         return Build(
             runtime=self.name,
             family=family.name,
@@ -49,18 +55,29 @@ class VenvRuntime:
         )
 
     def python(self, family: Family) -> Path:
-        return self._store.path(KIND, self.environment_id(family)) / "bin" / "python"
+        return self._folder(family) / "bin" / "python"
 
     def start(self, family: Family, launch: Launch) -> AbstractContextManager[Process]:
         return start_python(self.python(family), launch)
 
+    def start_bare(self, launch: Launch) -> AbstractContextManager[Process]:
+        return start_python(Path(sys.executable), launch)
+
+    def _folder(self, family: Family) -> Path:
+        return utf8_path(self._store.path(KIND, self.environment_id(family)))
+
 
 def _install(family: Family, folder: Path) -> None:
-    run_uv(
-        f"create a Python {PYTHON_VERSION} virtualenv",
-        f"Put a Python {PYTHON_VERSION} on PATH.",
-        *("venv", "--no-project", "--python", PYTHON_VERSION, folder),
-    )
+    def create(python: str) -> None:
+        remedy = f"Put a Python {PYTHON_VERSION} on PATH."
+        run_uv("create a virtualenv", remedy, "venv", "--no-project", "--python", python, folder)
+
+    try:
+        create(PYTHON_VERSION)
+    except HarnessError:
+        # The locks hold for later releases too, and results record which one ran.
+        create(sys.executable)
+        say(f"No Python {PYTHON_VERSION} could be had; using {platform.python_version()}.")
     run_uv(
         f"install the {family.name} family",
         "It needs a package index and about 8 GB of disk; `harness doctor` checks the rest.",

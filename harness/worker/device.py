@@ -2,6 +2,8 @@
 
 import os
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +33,20 @@ def set_up_device(job: Job) -> None:
         torch.backends.cudnn.allow_tf32 = job.tf32
         torch.backends.cudnn.benchmark = False
         torch.use_deterministic_algorithms(True, warn_only=True)
+        # That mode also fills every new tensor, at a cost, though no kernel here reads one unset.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
+@contextmanager
+def fastest_kernels() -> Iterator[None]:
+    """For timing: a deployed model is not held to repeatable arithmetic."""
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch.use_deterministic_algorithms(False)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)
 
 
 def confirm(job: Job, folder: Path) -> Record:
@@ -44,8 +60,10 @@ def _run_test_kernel() -> None:
         ones = torch.ones(8, 8, device="cuda")
         (ones @ ones).sum().item()
     except (RuntimeError, AssertionError) as error:
+        # What follows the first sentence is advice on debugging CUDA.
+        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise HarnessError(
-            f"A GPU was asked for, but a test kernel failed inside the environment: {error}",
+            f"A test kernel failed on the GPU: {reason}.",
             f"This torch needs a driver for CUDA {torch.version.cuda}, a card that it has kernels "
             "for, and in a container NVIDIA's container toolkit. Or use --device cpu.",
         ) from error

@@ -11,6 +11,7 @@ from threading import Thread
 
 import psutil
 
+_STATUS = Path("/proc/self/status")
 _SHORTEST_INTERVAL_SECONDS = 0.25
 # A reading walks every page of every process, so it takes longer the more there is to read.
 _TIME_SHARE = 0.02
@@ -43,11 +44,11 @@ def cgroup_limits(root: Path) -> Iterator[int]:
 
 def resident_peak_bytes() -> int:
     """Of this process alone."""
-    if sys.platform == "darwin":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # Linux's getrusage would count the parent's memory at the moment when it started this process.
-    status = Path("/proc/self/status").read_text(encoding="utf-8")
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0])
+    with suppress(OSError, IndexError):
+        return 1024 * int(re.findall(rb"VmHWM:\s*(\d+) kB", _STATUS.read_bytes())[0])
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 class MemoryWatch(Thread):

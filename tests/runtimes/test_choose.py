@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -9,8 +10,10 @@ from harness.runtimes.choose import choose_runtime
 from tests.runtimes.support import TORCHAUDIO
 
 
-def test_auto_is_the_virtualenv_when_there_is_nothing_else(store):
+def test_auto_is_the_virtualenv_when_there_is_nothing_else(store, capsys):
     assert choose_runtime("auto", store).name == "venv"
+    [line] = capsys.readouterr().err.splitlines()
+    assert re.match("Using the venv runtime. Not docker: No Docker.* Not apptainer: .*found", line)
 
 
 def test_auto_prefers_apptainer_to_the_virtualenv(apptainer_runtime, store):
@@ -22,9 +25,10 @@ def test_auto_prefers_docker_to_apptainer(apptainer_runtime, docker_engine, stor
 
 
 def test_the_base_image_comes_from_the_option_or_else_the_environment(docker_engine, store):
+    base = docker_engine.images.get(os.environ["HARNESS_BASE_IMAGE"])
     default, same, other = (
-        choose_runtime("docker", store, base).environment_id(TORCHAUDIO)
-        for base in (None, os.environ["HARNESS_BASE_IMAGE"], "other")
+        choose_runtime("docker", store, name).environment_id(TORCHAUDIO)
+        for name in (None, os.environ["HARNESS_BASE_IMAGE"], base.id)
     )
     assert default == same != other
 

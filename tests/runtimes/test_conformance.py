@@ -20,6 +20,7 @@ from harness.errors import HarnessError
 from harness.jobs.execute import Executor
 from harness.models.checkpoints import local_checkpoint
 from harness.runtimes.base import Exit
+from harness.store.entries import Store
 from tests.end_to_end.support import wait_for
 from tests.runtimes.support import TORCHAUDIO, WAIT_FOR_HOST, processes_naming, python, run
 
@@ -37,7 +38,13 @@ def build(checkpoint):
 
 
 @pytest.fixture
-def job(store, tmp_path):
+def odd_store(tmp_path):
+    """Its path fits no PYTHONPATH, no mount that is written as one string, and no JSON."""
+    return Store(tmp_path / os.fsdecode(b'12:30, "caf\xe9"'))
+
+
+@pytest.fixture
+def job(odd_store, tmp_path):
     """Its checkpoint is laid out as a Hub cache is: links to files outside the folder."""
     snapshot, blob = tmp_path / "snapshots" / "main", tmp_path / "blobs" / "1f"
     snapshot.mkdir(parents=True)
@@ -47,7 +54,7 @@ def job(store, tmp_path):
     model = ModelSpec(
         family=TORCHAUDIO.name,
         adapter=Adapter(
-            folder=store.snapshot({"tiny.py": ADAPTER}), file="tiny.py", function="build"
+            folder=odd_store.snapshot({"tiny.py": ADAPTER}), file="tiny.py", function="build"
         ),
         checkpoint=local_checkpoint(snapshot, every_file=True),
     )
@@ -55,7 +62,7 @@ def job(store, tmp_path):
 
 
 def test_a_real_job_gives_the_same_integers_with_the_pinned_packages(
-    runtime, store, job, tmp_path, monkeypatch
+    runtime, odd_store, job, tmp_path, monkeypatch
 ):
     user_site = tmp_path / "user" / "lib" / "python3.11" / "site-packages"
     user_site.mkdir(parents=True)
@@ -64,7 +71,7 @@ def test_a_real_job_gives_the_same_integers_with_the_pinned_packages(
     monkeypatch.setenv("PYTHONPATH", str(user_site))
     monkeypatch.setenv("APPTAINERENV_PYTHONHOME", str(user_site))
 
-    finished = Executor(store, runtime).run(job, TORCHAUDIO, model="tiny", label="profile")
+    finished = Executor(odd_store, runtime).run(job, TORCHAUDIO, model="tiny", label="profile")
 
     result, environment = finished.result(ProfileResult), finished.record.environment
     [utterance] = result.utterances

@@ -80,3 +80,9 @@ def test_only_network_settings_reach_the_installer_and_they_arrive_unchanged(tex
         settings = Layer("a", "key", "family", "", "site").context()["settings"]
     script = settings + b'printf %s "$https_proxy|$UV_DEFAULT_INDEX|$HF_TOKEN"'
     assert subprocess.check_output(["/bin/sh", "-c", script], env={}) == f"{text}|{text}|".encode()
+
+
+def test_a_build_says_how_much_it_installs():
+    shared, own = Recipe(INSTALL_SCRIPT, "base").layers(Family.bundled("probes"))
+    assert shared.announcement() == "Building the torch image (once, about 7 GB)."
+    assert re.fullmatch(r"Building the probes image \(once, \d packages\)\.", own.announcement())

@@ -12,10 +12,12 @@ from tempfile import TemporaryDirectory
 
 from harness.basics.hashing import file_digest
 from harness.basics.paths import user_path
+from harness.basics.terminal import progress_bar
 from harness.contract.base import Record
 from harness.errors import HarnessError, InputError
 from harness.runtimes.apptainer.program import Outcome, call, mount
-from harness.runtimes.layers import INSTALL_SCRIPT, PREFIX, Layer, refuse_pull_if_offline
+from harness.runtimes.layers import INSTALL_SCRIPT, PREFIX, BaseImageError, Layer, announce_pull
+from harness.runtimes.utf8_paths import utf8_path
 from harness.store.entries import Store
 
 KIND = "apptainer"
@@ -57,6 +59,12 @@ class Base:
         if self._file:
             return f"{self._prefix}{self._file}"
         return self.name if "://" in self.name else f"docker://{self.name}"
+
+    @property
+    def with_compiler(self) -> "Base | None":
+        """Each slim official image of Python has a sibling with the same Python and gcc."""
+        slim = re.fullmatch(r"((?:docker://)?python:[\d.]+)-slim(-\w+)?", self.name)
+        return Base(slim[1] + (slim[2] or "")) if slim else None
 
     @cached_property
     def digest(self) -> str | None:
@@ -103,20 +111,23 @@ def make_sif(store: Store, key: str, make: Callable[[Path], Sif]) -> Sif:
 
 def fetch_base(base: Base, folder: Path) -> Sif:
     if base.digest is None:
-        refuse_pull_if_offline(base.name)
-    done = call(folder, "--quiet", "build", IMAGE_FILE, base.source)
+        announce_pull(base.name)
+    with progress_bar(f"Fetching {base.public_name}"):
+        done = call(folder, "--quiet", "build", IMAGE_FILE, base.source)
     if done.status:
-        raise HarnessError(
+        raise BaseImageError(
             f"The base image {base.name} could not be fetched:\n{done.output.strip()[-1000:]}\n",
             "Name a SIF file or docker-archive:FILE with --base-image, or use --runtime venv.",
         )
     return _describe(folder / IMAGE_FILE)
 
 
-def build_layer(layer: Layer, base: Sif, folder: Path) -> Sif:
+def build_layer(
+    layer: Layer, base: Sif, folder: Path, with_compiler: Callable[[], Sif] | None
+) -> Sif:
     """Install into a folder, then pack it. A definition file's %post would need root."""
     # On a cluster /tmp is seldom large enough, but Apptainer cannot build in every path.
-    parent = None if re.search("[,:]", str(folder)) else folder
+    parent = None if re.search("[,:]", str(folder)) or utf8_path(folder) != folder else folder
     with TemporaryDirectory(prefix="harness-", dir=parent) as scratch:
         work = Path(scratch)
         for name in ("context", "layer", "overlay"):
@@ -125,8 +136,7 @@ def build_layer(layer: Layer, base: Sif, folder: Path) -> Sif:
             (work / "context" / name).write_bytes(data)
         done = _install(base, work, "--no-privs")
         if done.status == _NEEDS_WRITABLE_ROOT:
-            rights = ["--fakeroot"] if os.getuid() else ["--no-privs", "--add-caps", _APT_NEEDS]
-            done = _install(base, work, "--overlay", "overlay", *rights)
+            done = _install_with_compiler(layer, base, work, with_compiler)
         if not done.status:
             defaults = {"APPTAINER_TMPDIR": scratch, **_COMPRESSION}
             done = call(work, "--quiet", "build", folder / IMAGE_FILE, "layer", defaults=defaults)
@@ -135,12 +145,29 @@ def build_layer(layer: Layer, base: Sif, folder: Path) -> Sif:
     return _describe(folder / IMAGE_FILE)
 
 
+def _install_with_compiler(
+    layer: Layer, base: Sif, work: Path, with_compiler: Callable[[], Sif] | None
+) -> Outcome:
+    if not os.getuid():
+        return _install(base, work, "--overlay", "overlay", "--no-privs", "--add-caps", _APT_NEEDS)
+    if with_compiler:  # Many sites have no --fakeroot, or one that fails in an older image.
+        return _install(with_compiler(), work, "--no-privs")
+    done = _install(base, work, "--overlay", "overlay", "--fakeroot")
+    if done.status:
+        raise HarnessError(
+            layer.failure(done.output).cause,
+            "It needs a compiler, and only --fakeroot can add one to this base image. "
+            "Name one that has gcc with --base-image, or use --runtime venv.",
+        )
+    return done
+
+
 def _install(base: Sif, work: Path, *options: str) -> Outcome:
     return call(
         work,
         *("--quiet", "exec", "--containall", "--workdir", str(work), *options),
         *(mount(work / "context", PurePosixPath("/build")), mount(work / "layer", PREFIX)),
-        *(str(base.path), "sh", f"/build/{INSTALL_SCRIPT.name}"),
+        *(base.path, "sh", f"/build/{INSTALL_SCRIPT.name}"),
     )
 
 

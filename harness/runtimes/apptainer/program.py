@@ -8,10 +8,10 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from harness.runtimes.local import start_process
+from harness.runtimes.utf8_paths import utf8_path
 
 # The first release that works without setuid, and has --no-eval.
 _OLDEST = (1, 1)
-_NAMESPACE_LIMIT = Path("/proc/sys/user/max_user_namespaces")
 
 # With these, a user's shell would add mounts or variables to every container.
 _INTRUDING = re.compile(r"SINGULARITY|APPTAINER(?!_(CACHEDIR|CONFIGDIR|TMPDIR|DOCKER_|AUTH))")
@@ -39,9 +39,6 @@ def program_problem() -> str | None:
         return f"{program()} does not answer as Apptainer does. Check it with `apptainer buildcfg`."
     if (int(version[1]), int(version[2])) < _OLDEST:
         return f"{program()} is too old. Install Apptainer {_OLDEST[0]}.{_OLDEST[1]} or newer."
-    privileged = os.getuid() == 0 or "APPTAINER_SUID_INSTALL=1" in built
-    if not privileged and _NAMESPACE_LIMIT.exists() and not int(_NAMESPACE_LIMIT.read_bytes()):
-        return "Apptainer needs user namespaces, which are off here. Ask the administrator."
     return None
 
 
@@ -55,12 +52,13 @@ def program_variables() -> dict[str, str]:
 def call(folder: Path, *arguments: str | Path, defaults: dict[str, str] | None = None) -> Outcome:
     """Run to the end. An interruption also ends the program's children."""
     variables = {**(defaults or {}), **program_variables()}
-    with start_process([program(), *map(str, arguments)], variables, folder) as process:
+    words = [str(utf8_path(each)) if isinstance(each, Path) else each for each in arguments]
+    with start_process([program(), *words], variables, folder) as process:
         output = "".join(process.lines())
         return Outcome(process.wait().status, output)
 
 
 def mount(source: Path, target: PurePath, *options: str) -> str:
     """Fields are quoted as in CSV, so that a path may hold commas and colons."""
-    fields = ("type=bind", f"source={source}", f"destination={target}", *options)
+    fields = ("type=bind", f"source={utf8_path(source)}", f"destination={target}", *options)
     return "--mount=" + ",".join('"' + field.replace('"', '""') + '"' for field in fields)

@@ -6,7 +6,7 @@ The base image is the container's root, and each layer is a file that is mounted
 import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,9 +24,16 @@ from harness.runtimes.apptainer.image import (
     find_sif,
     make_sif,
 )
-from harness.runtimes.apptainer.program import mount, program, program_problem, program_variables
+from harness.runtimes.apptainer.program import (
+    call,
+    mount,
+    program,
+    program_problem,
+    program_variables,
+)
 from harness.runtimes.base import Launch, Process
 from harness.runtimes.layers import (
+    BASE_PYTHON,
     DEFAULT_BASE_IMAGE,
     INSTALL_SCRIPT,
     PREFIX,
@@ -35,10 +42,12 @@ from harness.runtimes.layers import (
     Recipe,
 )
 from harness.runtimes.local import start_process
+from harness.runtimes.utf8_paths import utf8_path
 from harness.store.entries import Store
 
+_NO_NETWORK = ("--net", "--network", "none")
 _ISOLATION = (
-    *("--containall", "--no-privs", "--no-eval", "--net", "--network", "none"),
+    *("--containall", "--no-privs", "--no-eval"),
     # Sites bind their shared file systems into every container, writable.
     *("--no-mount", "bind-paths,hostfs,home"),
 )
@@ -49,13 +58,14 @@ class _Stack:
     base: Sif
     # By the part that each one holds.
     layers: dict[str, Sif]
+    host_network: bool
 
     @property
     def files(self) -> list[Sif]:
         return [self.base, *self.layers.values()]
 
     def adding(self, layer: Layer, file: Sif) -> "_Stack":
-        return _Stack(self.base, {**self.layers, layer.part: file})
+        return replace(self, layers={**self.layers, layer.part: file})
 
 
 class ApptainerRuntime:
@@ -71,6 +81,9 @@ class ApptainerRuntime:
     def environment_id(self, family: Family) -> str:
         return self._recipe.key(family.lock)
 
+    def is_built(self, family: Family) -> bool:
+        return all(find_sif(self._store, layer.key) for layer in self._recipe.layers(family))
+
     def build(self, family: Family) -> Build:
         stack = self._stack(family)
         return Build(
@@ -84,7 +97,10 @@ class ApptainerRuntime:
         )
 
     def start(self, family: Family, launch: Launch) -> AbstractContextManager[Process]:
-        return _start(self._stack(family), launch)
+        return _start(self._stack(family), PYTHON, launch)
+
+    def start_bare(self, launch: Launch) -> AbstractContextManager[Process]:
+        return _start(self._bare_stack(), BASE_PYTHON, launch)
 
     def save_image(self, family: Family, path: Path) -> None:
         """Write a tar of the family's entries; unpacked in a store, they need no build."""
@@ -101,24 +117,43 @@ class ApptainerRuntime:
     def _stack(self, family: Family) -> _Stack:
         """The family's files, building those that are missing."""
         layers = self._recipe.layers(family)
-        base = self._ensure(value_digest(self._recipe.base), partial(fetch_base, self._base))
-        stack = _Stack(base, {})
+        sibling = self._base.with_compiler
+        with_compiler = partial(self._base_file, sibling) if sibling else None
+        stack = self._bare_stack()
         for layer in layers:
-            stack = stack.adding(layer, self._ensure(layer.key, partial(_build, layer, stack)))
+            make = partial(_build, layer, stack, with_compiler)
+            stack = stack.adding(layer, self._ensure(layer.key, make))
         return stack
+
+    def _bare_stack(self) -> _Stack:
+        return _Stack(self._base_file(self._base), {}, self._host_network)
+
+    def _base_file(self, base: Base) -> Sif:
+        return self._ensure(value_digest(base.digest or base.source), partial(fetch_base, base))
+
+    @cached_property
+    def _host_network(self) -> bool:
+        """Apptainer advises sites to switch network namespaces off, and --net is then fatal."""
+        base = self._base_file(self._base).path
+        done = call(base.parent, "--quiet", "exec", *_ISOLATION, *_NO_NETWORK, base, "true")
+        if refused := bool(done.status and "network namespace" in done.output):
+            say("This machine allows no network namespace, so jobs keep its network.", "yellow")
+        return refused
 
     def _ensure(self, key: str, make: Callable[[Path], Sif]) -> Sif:
         with self._store.hold(KIND, key):
             return find_sif(self._store, key) or make_sif(self._store, key, make)
 
 
-def _build(layer: Layer, below: _Stack, folder: Path) -> Sif:
+def _build(
+    layer: Layer, below: _Stack, with_compiler: Callable[[], Sif] | None, folder: Path
+) -> Sif:
     say(layer.announcement())
     with progress_bar(f"Building {layer.name}"):
-        file = build_layer(layer, below.base, folder)
+        file = build_layer(layer, below.base, folder, with_compiler)
         variables = {"DS_ACCELERATOR": "cpu", "USER": "worker"}
-        check = Launch(["-c", f"import {layer.imports}"], variables, [], folder)
-        with _start(below.adding(layer, file), check) as process:
+        check = Launch(["-c", f"import {layer.imports}"], variables, [], utf8_path(folder))
+        with _start(below.adding(layer, file), PYTHON, check) as process:
             output = "".join(process.lines())
             if process.wait().status:
                 raise layer.failure(output)
@@ -126,22 +161,24 @@ def _build(layer: Layer, below: _Stack, folder: Path) -> Sif:
 
 
 @contextmanager
-def _start(stack: _Stack, launch: Launch) -> Iterator[Process]:
+def _start(stack: _Stack, python: str, launch: Launch) -> Iterator[Process]:
     variables = {"HOME": "/tmp", "CUDA_VISIBLE_DEVICES": launch.gpu or "", **launch.variables}
     # Without a folder of its own, /tmp holds only 64 MB.
     with TemporaryDirectory(prefix="harness-") as scratch:
         command = [
             *(program(), "--quiet", "exec", *_ISOLATION),
+            *(() if stack.host_network else _NO_NETWORK),
             *(["--nv"] if launch.gpu else []),
             *("--workdir", scratch, "--pwd", str(launch.folder)),
             *(_mount_layer(part, file) for part, file in stack.layers.items()),
             *(mount(path, path, "readonly") for path in launch.inputs),
             mount(launch.folder, launch.folder),
-            str(stack.base.path),
+            str(utf8_path(stack.base.path)),
             *("env", *(f"{name}={text}" for name, text in variables.items())),
-            *(PYTHON, *launch.arguments),
+            *(python, *launch.arguments),
         ]
-        with start_process(command, program_variables(), launch.folder) as process:
+        # Apptainer cannot start in a folder whose real path is not UTF-8.
+        with start_process(command, program_variables(), Path(scratch)) as process:
             yield process
 
 

@@ -17,12 +17,11 @@ from docker.utils.socket import frames_iter
 from harness.errors import HarnessError
 from harness.runtimes.base import Exit, Launch, Process
 from harness.runtimes.docker.engine import ENGINE_ERRORS, engine_lost
-from harness.runtimes.layers import PYTHON
 
 LABEL = "minisuperb-eval.job"
 
 # One stream keeps a warning from landing in the middle of a progress line.
-_ENTRYPOINT = ["/bin/sh", "-c", 'exec "$0" "$@" 2>&1', PYTHON]
+_ENTRYPOINT = ["/bin/sh", "-c", 'exec "$0" "$@" 2>&1']
 
 
 class ContainerProcess:
@@ -66,11 +65,13 @@ def _decode(data: bytes) -> io.TextIOWrapper:
 
 
 @contextmanager
-def start_container(api: docker.APIClient, image: str, launch: Launch) -> Iterator[Process]:
+def start_container(
+    api: docker.APIClient, image: str, python: str, launch: Launch
+) -> Iterator[Process]:
     # A host that was killed between creating a container and starting it left that one behind.
     with suppress(APIError):
         api.prune_containers({"label": LABEL, "until": "10m"})
-    container = _create(api, image, launch)
+    container = _create(api, image, python, launch)
     try:
         with _attach(api, container) as stream, _await_exit(api, container) as ending:
             _start(api, container, launch)
@@ -79,7 +80,7 @@ def start_container(api: docker.APIClient, image: str, launch: Launch) -> Iterat
         _remove(api, container)
 
 
-def _create(api: docker.APIClient, image: str, launch: Launch) -> str:
+def _create(api: docker.APIClient, image: str, python: str, launch: Launch) -> str:
     # In a rootless engine, the container's root is the caller.
     rootless = "name=rootless" in (api.info().get("SecurityOptions") or [])
     gpus = [] if launch.gpu is None else [launch.gpu]
@@ -101,7 +102,7 @@ def _create(api: docker.APIClient, image: str, launch: Launch) -> str:
     )
     created = api.create_container(
         image,
-        entrypoint=_ENTRYPOINT,
+        entrypoint=[*_ENTRYPOINT, python],
         command=launch.arguments,
         environment={
             "HOME": "/tmp",

@@ -12,12 +12,12 @@ from rich.text import Text
 
 from harness.basics.bundled import IMAGES
 from harness.basics.terminal import progress_bar, say
-from harness.errors import HarnessError
 from harness.runtimes.docker.engine import ENGINE_ERRORS
-from harness.runtimes.layers import Layer, refuse_pull_if_offline
+from harness.runtimes.layers import BaseImageError, Layer, announce_pull
 
 DOCKERFILE = IMAGES / "Dockerfile"
 
+_REPOSITORY = "minisuperb-eval"
 _BUILD_LABEL = "minisuperb-eval.build"
 _BASE_LABEL = "minisuperb-eval.base-digest"
 _CLEAN_UP_SECONDS = 20
@@ -31,7 +31,7 @@ class Image:
 
 
 def tag_of(layer: Layer) -> str:
-    return f"minisuperb-eval/{layer.name}:{layer.key[:24]}"
+    return f"{_REPOSITORY}/{layer.name}:{layer.key[:24]}"
 
 
 def find_layer(api: docker.APIClient, layer: Layer) -> Image | None:
@@ -53,6 +53,15 @@ def get_base(api: docker.APIClient, name: str) -> Image:
     return Image(found["Id"], min(found["RepoDigests"] or [found["Id"]]))
 
 
+def trial_image(api: docker.APIClient, base: str) -> str:
+    """An engine that has loaded a saved image can run it without the base."""
+    try:
+        return str(api.inspect_image(base)["Id"])
+    except NotFound:
+        built: list[str] = api.images(f"{_REPOSITORY}/*", quiet=True)
+        return built[0] if built else get_base(api, base).id
+
+
 def build_layer(api: docker.APIClient, layer: Layer, parent: Image, build_id: str) -> Image:
     say(layer.announcement())
     try:
@@ -64,14 +73,14 @@ def build_layer(api: docker.APIClient, layer: Layer, parent: Image, build_id: st
 
 
 def _pull(api: docker.APIClient, name: str) -> None:
-    refuse_pull_if_offline(name)
+    announce_pull(name)
     with progress_bar(f"Pulling {name}"):
         try:
             errors = [e["error"] for e in api.pull(name, stream=True, decode=True) if "error" in e]
         except APIError as error:
             errors = [error.explanation]
     if errors:
-        raise HarnessError(
+        raise BaseImageError(
             f"The base image {name} could not be pulled: {errors[0]}.",
             "Name one that the engine has with --base-image, or use --runtime venv.",
         )

@@ -19,8 +19,9 @@ from harness.runtimes.docker.image import (
     find_layer,
     get_base,
     tag_of,
+    trial_image,
 )
-from harness.runtimes.layers import DEFAULT_BASE_IMAGE, Layer, Recipe
+from harness.runtimes.layers import BASE_PYTHON, DEFAULT_BASE_IMAGE, PYTHON, Layer, Recipe
 from harness.store.entries import Store
 
 # The engine keeps the images; the store holds only the locks that builds take.
@@ -44,6 +45,10 @@ class DockerRuntime:
     def tag(self, family: Family) -> str:
         return tag_of(self._recipe.layers(family)[-1])
 
+    def is_built(self, family: Family) -> bool:
+        with connect() as api:
+            return find_layer(api, self._recipe.layers(family)[-1]) is not None
+
     def build(self, family: Family) -> Build:
         with connect() as api:
             image = self._image(api, self._recipe.layers(family))
@@ -59,8 +64,15 @@ class DockerRuntime:
 
     @contextmanager
     def start(self, family: Family, launch: Launch) -> Iterator[Process]:
-        with connect() as api, start_container(api, self.tag(family), launch) as process:
+        with connect() as api, start_container(api, self.tag(family), PYTHON, launch) as process:
             yield process
+
+    @contextmanager
+    def start_bare(self, launch: Launch) -> Iterator[Process]:
+        with connect() as api:
+            image = trial_image(api, self._recipe.base)
+            with start_container(api, image, BASE_PYTHON, launch) as process:
+                yield process
 
     def save_image(self, family: Family, path: Path) -> None:
         """Write the family's image as `docker save` does."""
