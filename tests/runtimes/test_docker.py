@@ -121,22 +121,22 @@ b"x" * 2**29"""
 def test_extraction_uses_fewer_cores_under_a_memory_limit(
     docker_engine, docker_runtime, containers, folder
 ):
-    # A lane for ten seconds of audio is allowed 320 MB, and torch takes about as much.
+    # A process for ten seconds of audio is allowed 320 MB, and torch takes about as much.
     code = """
 import os, sys, time
 sys.path.append(sys.argv[1])
-from harness.worker.extract.processes import count_lanes
+from harness.worker.extract.processes import count_processes
 os.environ["HARNESS_CORES"] = "4"
-print(count_lanes(160_000))
+print(count_processes(160_000))
 while not os.path.exists("limited"): time.sleep(0.01)
-print(count_lanes(160_000))"""
+print(count_processes(160_000))"""
     launch = python(folder, code, ROOT, inputs=[ROOT / "harness"])
     with docker_runtime.start(TORCHAUDIO, launch) as process:
-        lanes = map(int, process.lines())
-        assert next(lanes) == 4
+        counts = map(int, process.lines())
+        assert next(counts) == 4
         docker_engine.api.update_container(containers()[0], mem_limit="1g", memswap_limit="1g")
         (folder / "limited").touch()
-        assert next(lanes) in (1, 2)
+        assert next(counts) in (1, 2)
 
 
 def test_losing_the_engine_is_named_and_the_container_still_ends(

@@ -83,6 +83,6 @@ def test_only_network_settings_reach_the_installer_and_they_arrive_unchanged(tex
 
 
 def test_a_build_says_how_much_it_installs():
-    shared, own = Recipe(INSTALL_SCRIPT, "base").layers(Family.bundled("probes"))
+    shared, own = RECIPE.layers(Family.bundled("probes"))
     assert shared.announcement() == "Building the torch image (once, about 7 GB)."
     assert re.fullmatch(r"Building the probes image \(once, \d packages\)\.", own.announcement())

@@ -115,9 +115,9 @@ def test_a_sweep_with_a_cancelled_job_resumes_to_the_local_results(
 ):
     # Until `go` exists, this model stops in the middle of its extraction.
     pause = f"""
-import sys
+import posix, sys
 self.calls = getattr(self, "calls", 0) + 1
-if "/extract/" in sys.argv[-1] and self.calls == 20 and not os.path.exists("{tmp_path}/go"):
+if "/extract/" in sys.argv[-1] and self.calls == 20 and not posix.access("{tmp_path}/go", 0):
     open("{tmp_path}/paused", "w").close()
     time.sleep(120)"""
     manifests = [
