@@ -45,6 +45,8 @@ class TaskJob(Job):
     metric: str
     spelling: Spelling = "english"
     features: Input
+    # Only the first so many stored states are seen, as of a model cut short. None for all.
+    states: PositiveInt | None = None
     audio: Input
 
 

@@ -29,10 +29,12 @@ class Clip:
 
 
 def store_job(folder, task, train, dev, test, *, form="normalised", stride=320, **options):
-    """Options are the job's `seeds` and `device`, and any of its training numbers."""
+    """Options are the job's own settings, and any of its training numbers."""
     clips = [*train, *dev, *test]
     examples = [Example(id=f"u{index}", label=clip.label) for index, clip in enumerate(clips)]
-    job = {key: options.pop(key) for key in ("seeds", "device") if key in options}
+    job = {
+        key: options.pop(key) for key in ("seeds", "device", "states", "spelling") if key in options
+    }
     training = {"updates": 2, "batch_size": 4, "evaluate_every": 1000, "learning_rates": [1e-3]}
     return ProbeJob(
         task=task,

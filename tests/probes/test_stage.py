@@ -107,6 +107,50 @@ def test_memory_for_features_does_not_grow_with_the_corpus(tmp_path):
     assert peak(80) < 1.5 * small
 
 
+@pytest.mark.parametrize("task", ["asr", "sid"])
+def test_a_prefix_of_the_states_gives_what_a_model_with_only_those_gives(tmp_path, task):
+    random = np.random.default_rng(0)
+    deep = [make_clip(task, random, layers=4) for _ in range(4)]
+    shallow = [replace(clip, states=clip.states[:2]) for clip in deep]
+    cut = store_job(tmp_path / "deep", task, deep, deep, deep, states=2)
+    whole = store_job(tmp_path / "shallow", task, shallow, shallow, shallow)
+    assert run_probe(cut, tmp_path / "cut") == run_probe(whole, tmp_path / "whole")
+
+
+def test_the_kind_decides_what_is_learned_and_the_name_nothing(tmp_path):
+    job = make_job(tmp_path, "sid")
+    renamed = run_probe(job.model_copy(update={"task": "asr"}), tmp_path / "renamed")
+    assert renamed.trials == run_probe(job, tmp_path / "run").trials
+    with pytest.raises(InputError, match="'diarisation', which has no trained probe"):
+        run_probe(job.model_copy(update={"kind": "diarisation"}), tmp_path / "unknown")
+
+
+def test_classes_may_be_missing_from_train_or_dev(tmp_path):
+    random = np.random.default_rng(0)
+    clips = sorted((make_clip("sid", random) for _ in range(40)), key=lambda clip: clip.label)
+    train = [clip for clip in clips if clip.label != clips[0].label]
+    job = store_job(tmp_path, "sid", train, [clips[0], clips[-1]], clips, updates=30)
+    job = job.model_copy(update={"metric": "balanced_accuracy"})
+
+    (trial,) = run_probe(job, tmp_path / "run").trials
+
+    assert trial.best_dev_metric == 50
+    assert accuracy(trial.outputs) == 100 * len(train) / len(clips)
+
+
+def test_ties_on_dev_go_to_the_lower_dev_loss_if_the_schedule_says_so(tmp_path):
+    options = {"updates": 30, "evaluate_every": 10, "learning_rates": [1e-3, 2e-3]}
+    job = make_job(tmp_path, "sid", sizes=(40, 8, 1), **options)
+
+    first = run_probe(job, tmp_path / "first")
+    surest = run_probe(with_training(job, break_ties=True), tmp_path / "surest")
+
+    assert {trial.best_dev_metric for trial in surest.trials} == {100}
+    assert first.learning_rate == 1e-3
+    assert first.trials[1].best_update < 30
+    assert (surest.learning_rate, surest.trials[1].best_update) == (2e-3, 30)
+
+
 def test_an_empty_split_is_named(tmp_path):
     with pytest.raises(InputError, match="sid has no dev utterances"):
         run_probe(make_job(tmp_path, "sid", sizes=(4, 0, 1)), tmp_path / "run")

@@ -19,7 +19,7 @@ class Stored:
         self._extracted = ExtractResult.read(self._folder / RESULT_FILE)
         self._audio = AudioSet(job.audio.path)
         self._positions = {each.id: i for i, each in enumerate(self._extracted.utterances)}
-        self.layers = self._extracted.layers
+        self.layers = min(job.states or self._extracted.layers, self._extracted.layers)
         self.width = self._extracted.width
         self.stride = self._extracted.stride
 
@@ -38,10 +38,13 @@ class Stored:
 
     def states(self, example: Example) -> Tensor:
         """Normalised, [layers, frames, width]."""
-        states = torch.from_numpy(np.load(self._folder / frames_file(self.position(example))))
+        file = self._folder / frames_file(self.position(example))
+        states = torch.from_numpy(np.load(file)[: self.layers])
         return normalise(states) if self._extracted.form == "raw" else states
 
     @cached_property
     def pooled(self) -> Tensor:
         """Not normalised, [utterances, layers, width]. Mapped, so the system can drop its pages."""
-        return torch.from_numpy(np.load(self._folder / POOLED_FILE, mmap_mode="c"))
+        return torch.from_numpy(
+            np.load(self._folder / POOLED_FILE, mmap_mode="c")[:, : self.layers]
+        )
