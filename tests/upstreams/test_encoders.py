@@ -1,6 +1,7 @@
 """Every type of the table against transformers and its own feature extractors, on real speech."""
 
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -14,7 +15,7 @@ from harness.worker.extract.kernels import fast_kernels
 from harness.worker.upstreams.huggingface.encoders import MODEL_TYPES
 from harness.worker.upstreams.load import load_upstream
 from tests.cost.support import real_count
-from tests.upstreams.encoders import CASES
+from tests.upstreams.encoders import CASES, DAC
 from tests.upstreams.models import as_input, assert_close, folder_spec, load
 
 # The library's states of these go on past the audio: their samples a frame.
@@ -86,6 +87,14 @@ def test_ast_s_windows_join_without_a_gap(saved, speech):
     audio = torch.cat(speech * 2, dim=1)
     second = load(folder_spec(saved(kind)), audio).states[:, columns : 2 * columns]
     assert_close(second, CASES[kind].states(saved(kind), audio[:, columns * 1600 :]))
+
+
+def test_dac_s_padding_is_cut_where_its_extractor_s_hop_is_not_its_stride(tmp_path, speech):
+    settings = {**DAC, "downsampling_ratios": [2, 4, 5, 8], "hop_length": 512}
+    case, clip = replace(CASES["dac"], settings=settings, extractor_settings={}), speech[0]
+    expected = case.states(case.save(tmp_path), clip[:, :16_000])
+    assert expected.shape[1] > 50
+    assert_close(load(folder_spec(tmp_path), clip[:, :16_000]).states, expected[:, :50])
 
 
 def test_voxtral_s_windows_are_cut_from_one_spectrogram(saved, speech):

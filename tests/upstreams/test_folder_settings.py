@@ -60,6 +60,7 @@ def test_no_kernel_or_tokenizer_of_the_repository_is_imported(folder):
     [
         ("whisper", EXTRACTOR, {"feature_size": 128}, "`feature_size` is 128.*calls for 80"),
         ("mimi", EXTRACTOR, {"sampling_rate": 16000}, "`sampling_rate` is 16000.*for 24000"),
+        ("wav2vec2-bert", EXTRACTOR, {"stride": 3}, "3 frames of 80 bins.*rows of 160"),
         ("encodec", CONFIG, {"chunk_length_s": 1.0, "overlap": 0.01}, "overlapping chunks"),
     ],
 )

@@ -93,8 +93,9 @@ class Dac(FrontEnd):
 
     @staticmethod
     def implied(config: LibraryModel) -> Settings:
-        hop = math.prod(config.downsampling_ratios)
-        return {"sampling_rate": config.sampling_rate, "hop_length": hop}
+        return {"sampling_rate": config.sampling_rate}
 
     def windows(self, audio: Tensor) -> Iterator[Window]:
-        yield Window(self._padded(audio, self.extractor.hop_length)[:, None])
+        # Released files give a `hop_length` of 512 even where the model's stride is 320.
+        frames = math.ceil(audio.shape[1] / math.prod(self.config.downsampling_ratios))
+        yield Window(self._padded(audio, self.extractor.hop_length)[:, None], frames)

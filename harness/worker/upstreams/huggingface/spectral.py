@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from harness.errors import InputError
 from harness.worker.upstreams.blueprint import Settings
 from harness.worker.upstreams.huggingface.front_ends import FrontEnd, Window
 from harness.worker.upstreams.upstream import LibraryModel
@@ -95,14 +96,21 @@ class Parakeet(_Spectral):
         )
 
 
-class StackedFbank(_Spectral):
+class StackedFbank(FrontEnd):
     """w2v-BERT's and SeamlessM4T's: Kaldi's filter banks under CMVN, two frames to a row."""
 
     extractor_class = "SeamlessM4TFeatureExtractor"
+    may_normalize = False
 
-    @staticmethod
-    def implied(config: LibraryModel) -> Settings:
-        return {}
+    def __init__(self, extractor: LibraryModel, config: LibraryModel) -> None:
+        super().__init__(extractor, config)
+        if extractor.num_mel_bins * extractor.stride != config.feature_projection_input_dim:
+            raise InputError(
+                f"The feature extractor stacks {extractor.stride} frames of "
+                f"{extractor.num_mel_bins} bins, but the model takes rows of "
+                f"{config.feature_projection_input_dim}.",
+                "Use the two files that were saved together.",
+            )
 
     def windows(self, audio: Tensor) -> Iterator[Window]:
         # In float64, as the library's NumPy: in quiet bins float32 is off by more than 1e-4.
