@@ -1,10 +1,12 @@
 """What FFmpeg passes over in a file's framing: a missing end, and recordings joined end to end."""
 
 import re
+import struct
 import zlib
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, NamedTuple
 
 from harness.corpora.folders import unreadable
 from harness.errors import InputError
@@ -22,6 +24,15 @@ _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
 
+class Part(NamedTuple):
+    """A recording's bytes in its file."""
+
+    start: int
+    end: int
+    # FFmpeg's name for one of the two common formats, which saves it from trying every other.
+    format: str | None
+
+
 def truncated(path: Path) -> InputError:
     return InputError(f"{path} is truncated or damaged: some of its audio is lost.", REPLACE)
 
@@ -30,17 +41,19 @@ def empty(path: Path) -> InputError:
     return InputError(f"{path} is empty.", "Replace or remove it.")
 
 
-def parts_of(path: Path) -> list[range]:
-    """The bytes of each recording in the file. Nearly always there is one."""
+def parts_of(path: Path) -> list[Part]:
+    """Nearly always there is one."""
     try:
         size = path.stat().st_size
         if not size:
             raise empty(path)
         with path.open("rb") as file:
             head = file.read(128)
+            known = "flac" if head.startswith(b"fLaC") else None
             if head.startswith(b"OggS"):
                 ends = list(_ogg_ends(file, size, path))
             elif head.startswith((b"RIFF", b"RIFX")) and head[8:12] == b"WAVE":
+                known = "wav"
                 ends = list(_wav_ends(file, size, path, big_endian=head.startswith(b"RIFX")))
             else:
                 ends = [max(size, _stated_bytes(head))]
@@ -48,13 +61,29 @@ def parts_of(path: Path) -> list[range]:
         raise unreadable(path, error) from None
     if ends[-1] > size:
         raise truncated(path)
-    return list(map(range, [0, *ends], ends))
+    return [Part(start, end, known) for start, end in pairwise([0, *ends])]
 
 
 def head_of(path: Path, start: int = 0) -> bytes:
-    with path.open("rb") as file:
-        file.seek(start)
-        return file.read(4096)
+    try:
+        with path.open("rb") as file:
+            file.seek(start)
+            return file.read(4096)
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def plain_header(path: Path, size: int) -> tuple[int, int, int] | None:
+    """Frames, rate and channels of the files that corpora hold, far sooner than FFmpeg."""
+    head = head_of(path).ljust(44, b"\0")
+    frames = rate = channels = 0
+    if head.startswith(b"fLaC"):
+        bits = int.from_bytes(head[18:26])
+        frames, rate, channels = bits % 2**36, bits >> 44, (bits >> 41) % 8 + 1
+    elif head.startswith(b"RIFF") and head[8:22] == b"WAVEfmt \x10\0\0\0\x01\0":
+        channels, rate, width, name, length = struct.unpack("<HI4xH2x4sI", head[22:44])
+        frames = length // width if width and (name, length) == (b"data", size - 44) else 0
+    return (frames, rate, channels) if frames and rate else None
 
 
 def mp3_frames(path: Path) -> int:

@@ -13,7 +13,7 @@ import soxr
 from harness.contract.audio import SAMPLE_RATE
 from harness.corpora.blocks import Block, blocks, cut, measure
 from harness.corpora.blocks import Samples as Samples
-from harness.corpora.containers import empty, truncated
+from harness.corpora.containers import empty, plain_header, truncated
 from harness.corpora.folders import unreadable
 from harness.errors import InputError
 
@@ -51,6 +51,8 @@ def read_header(path: Path) -> Header:
         stat = path.stat()
     except OSError as error:
         raise unreadable(path, error) from None
+    if stat.st_size and (plain := plain_header(path, stat.st_size)):
+        return Header(*plain)
     return _header(path, (stat.st_ino, stat.st_size, stat.st_ctime_ns))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from harness.corpora.containers import REPLACE, head_of, mp3_frames, tag_bytes, truncated
+from harness.corpora.containers import REPLACE, Part, head_of, mp3_frames, tag_bytes, truncated
 from harness.errors import InputError
 
 # FFmpeg's names. None of these formats can point at another file or an address, as playlists do.
@@ -24,6 +24,8 @@ _OPTIONS = {
     "format_whitelist": ",".join([*_PLAIN, *_STATE_A_LENGTH, _OTHERS]),
     "protocol_whitelist": "file,subfile",
 }
+# WAV and FLAC need no look ahead, and each packet has a cost in Python.
+_QUICKLY = {"probesize": "32", "max_size": "8192"}
 # Lossy formats count their encoder's delay and padding in different ways.
 _LOSSY_SLACK_FRAMES = 4096
 _LOSSLESS_SLACK_SECONDS = 0.005
@@ -34,12 +36,13 @@ _MP3_FRAME_BYTES = 2048
 
 
 @contextmanager
-def open_track(path: Path, part: range) -> Iterator[Track]:
-    address = f"subfile,,start,{part.start},end,{part.stop},,:file:{path}"
-    # Otherwise FFmpeg searches a WAV file's samples for other formats, at thrice the cost.
-    options = _OPTIONS | ({"probesize": "32"} if path.suffix.lower() == ".wav" else {})
+def open_track(path: Path, part: Part) -> Iterator[Track]:
+    address = f"subfile,,start,{part.start},end,{part.end},,:file:{path}"
+    options = _OPTIONS | (_QUICKLY if part.format else {})
     try:
-        container = av.open(address, container_options=options, metadata_errors="ignore")
+        container = av.open(
+            address, "r", part.format, container_options=options, metadata_errors="ignore"
+        )
     except av.FFmpegError:
         raise _undecodable(path) from None
     with container:
@@ -94,7 +97,7 @@ class Track:
             try:
                 frames = decoder.decode(packet)
             except av.InvalidDataError:
-                if (packet.pos or 0) < self._tag_end + _MP3_FRAME_BYTES:
+                if self._is_no_sound(packet.pos or 0, heard or 0):
                     continue
                 raise
             for frame in frames:
@@ -115,6 +118,14 @@ class Track:
                 if place < self._tag_end:
                     continue
             yield packet
+
+    def _is_no_sound(self, place: int, heard: float) -> bool:
+        """Whether a packet that fails to decode is no loss."""
+        if self.format == "flac":
+            # If the last frame holds what looks like a header, FFmpeg gives its tail once more.
+            is_past_the_end = place >= (self.container.size or math.inf)
+            return is_past_the_end or 0 < self._stated() <= heard + self._slack
+        return place < self._tag_end + _MP3_FRAME_BYTES
 
     def _check_nothing_is_lost(self, heard: float, reached: float) -> None:
         ends_early = max(heard, reached) < self._stated() - self._slack

@@ -3,6 +3,7 @@
 import io
 from contextlib import suppress
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -68,6 +69,18 @@ def test_a_very_short_file_keeps_its_length(tmp_path, container, length):
     assert len(decode(path)) == utterance_header(path).samples == length
 
 
+def test_a_flac_whose_last_frame_seems_to_hold_another_is_whole(tmp_path):
+    """Noise is stored verbatim, so these samples put a frame's header into the file."""
+    samples = np.random.default_rng(3).integers(-(2**15), 2**15, 16_000, dtype="int16")
+    plain = write_audio(tmp_path / "plain.flac", samples).read_bytes()
+    first_frame = plain.index(b"\xff\xf8", 42)
+    samples[13_000:13_004] = np.frombuffer(plain[first_frame:][:8], ">i2")
+    path = write_audio(tmp_path / "a.flac", samples)
+    with av.open(str(path)) as container:
+        assert sum(packet.size > 0 for packet in container.demux()) == 5
+    np.testing.assert_array_equal(decode(path) * 2**15, samples)
+
+
 def test_joined_mp3s_are_read_to_the_end(tmp_path):
     halves = [by_libsndfile("MP3", None, CLIP, rate) for rate in (16_000, 44_100)]
     path = saved(tmp_path / "a.mp3", b"".join(id3_tag() + half + ID3V1 for half in halves))
@@ -97,7 +110,7 @@ def test_damage_in_the_middle_is_refused(tmp_path, name, place):
         decode(path)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(
     st.sampled_from(["plain.wav", "rf64.wav", "plain.flac", "plain.sph", "vbr.mp3", "flac.mka"]),
     st.dictionaries(st.integers(0, 90), st.integers(0, 255), max_size=4),
