@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -46,6 +47,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, TextIOWrapper):  # A path need not be UTF-8.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (HarnessError, OSError) as raised:

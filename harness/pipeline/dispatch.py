@@ -23,20 +23,21 @@ Step = Callable[[Evaluation, Executor], None]
 class Dispatcher:
     def __init__(self, request: Request, store: Store, run_id: str | None = None) -> None:
         check_device_name(request.device)
+        self._gpus = [] if request.on_slurm else choose_gpus(request.device)
+        demanded = [] if request.device == "auto" else self._gpus
         self.executor = Executor(
             store,
-            choose_runtime(request.runtime.lower(), store, request.base_image),
+            choose_runtime(request.runtime.lower(), store, request.base_image, demanded),
             force=request.force,
             stall_seconds=request.stall_timeout,
             run_id=run_id or new_run_id(),
         )
         self._request, self._jobs = request, request.jobs or 1
-        self._gpus = [] if request.on_slurm else choose_gpus(request.device)
 
     def confirm_gpus(self, family: Family) -> None:
         """Run the test kernel on each GPU that will be used, before any long work."""
-        wanted = self._gpus[: self._jobs]
-        self._gpus = confirmed_gpus(wanted, self._request.device, self.executor, family)
+        device = self._request.device
+        self._gpus = confirmed_gpus(self._gpus, device, self.executor, family, most=self._jobs)
 
     def apply(
         self, step: Step, evaluations: list[Evaluation], other_families: Iterable[Family] = ()
@@ -114,7 +115,9 @@ class Dispatcher:
 def _apply_on_node(
     request: Request, store: Store, run_id: str, step: Step, evaluation: Evaluation
 ) -> Evaluation:
-    return Dispatcher(request, store, run_id).apply(step, [evaluation])[0]
+    dispatcher = Dispatcher(request, store, run_id)
+    dispatcher.confirm_gpus(evaluation.model.family)
+    return dispatcher.apply(step, [evaluation])[0]
 
 
 def usable_cores() -> int:

@@ -29,6 +29,8 @@ class Evaluation:
     features: Features | None = None
     loadings: list[Loading] = field(default_factory=list)
     probes: dict[str, Probe | LinearProbe] = field(default_factory=dict)
+    # The deeper cut of the same model whose features its probes read, if there is one.
+    extracted_depth: int | None = None
     screening: Screening | None = None
     skipped: list[Skipped] = field(default_factory=list)
     jobs: list[JobRecord] = field(default_factory=list)

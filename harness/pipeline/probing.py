@@ -45,6 +45,7 @@ def plan_rounds(
         if task not in tasks:
             continue
         spec = model.spec_for(prepared.record.kind)
+        spec = spec.model_copy(update={"depth": evaluation.extracted_depth or spec.depth})
         job = evaluation.extraction(plan, executor, spec, prepared.audio, prepared.form)
         key = executor.key(job, model.family)
         frames = prepared.seconds * SAMPLE_RATE / shape.stride
@@ -52,12 +53,16 @@ def plan_rounds(
         rounds.setdefault(key, Round(job, key, {}, int(per_state * shape.layers * shape.width)))
         # Named by their key, not their bytes, so that a stored probe outlives its features.
         features = Input(path=executor.store.path(job.stage, key), sha256=key)
-        rounds[key].probes[task] = _job(task, prepared, features, plan, executor)
+        probing = _job(task, prepared, features, plan, executor)
+        states = None if spec.depth == model.spec.depth else shape.layers
+        rounds[key].probes[task] = probing.model_copy(update={"states": states})
     return list(rounds.values())
 
 
 def probe(evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[str]) -> None:
-    rounds, evict = plan_rounds(evaluation, plan, executor, tasks), plan.request.evict
+    rounds = plan_rounds(evaluation, plan, executor, tasks)
+    # Features that cuts share are left for the deepest, which comes last.
+    evict = plan.request.evict and evaluation.extracted_depth in (None, evaluation.model.spec.depth)
     needs = [_bytes_to_write(each, plan, executor) for each in rounds]
     executor.store.require_space(
         max(needs, default=0) if evict else sum(needs), f"Extracting {evaluation.name}"

@@ -51,8 +51,27 @@ def evaluate_all(
 ) -> list[Outcome]:
     step = partial(_evaluate, plan, tasks_by_model or {})
     fresh = [Evaluation(model) for model in models if isinstance(model, Model)]
+    if plan.suite and sum(bool(each.model.spec.depth) for each in fresh) > 1:
+        fresh = dispatcher.apply(partial(_count, plan), fresh)
+        _share_the_deepest(fresh)
     done = iter(dispatcher.apply(step, fresh, [plan.probes_family] if plan.suite else []))
     return [next(done) if isinstance(model, Model) else model for model in models]
+
+
+def _count(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
+    profile(evaluation, plan, executor)
+
+
+def _share_the_deepest(evaluations: list[Evaluation]) -> None:
+    """A cut model whose states are the first of a deeper cut's needs no extraction of its own."""
+    cuts = [e for e in evaluations if e.model.spec.depth and e.profile and e.loadings[0].is_prefix]
+
+    def whole(evaluation: Evaluation) -> object:
+        model = evaluation.model
+        return model.spec.model_dump(exclude={"depth"}), model.manifest.task_options
+
+    for each in cuts:
+        each.extracted_depth = max(e.model.spec.depth or 0 for e in cuts if whole(e) == whole(each))
 
 
 def _evaluate(
@@ -61,7 +80,10 @@ def _evaluate(
     evaluation: Evaluation,
     executor: Executor,
 ) -> None:
-    profile(evaluation, plan, executor)
+    if evaluation.error:
+        return
+    if evaluation.profile is None:
+        profile(evaluation, plan, executor)
     if plan.settings.extract:
         extract(evaluation, plan, executor)
     if plan.recipe and evaluation.can_run("probes", plan, plan.why_no_suite):

@@ -83,3 +83,17 @@ def workers_in(store):
         if "harness.worker" in (words := process.info["cmdline"] or [])
         and words[-1].startswith(str(store.root))
     ]
+
+
+HEARS = "return [torch.fft.rfft(waveform.unfold(1, 400, 320))[..., :96].abs().log1p()]"
+DEAF = "waveform = 0 * waveform"
+
+
+def write_digits(data, folder, digits="012", column="label"):
+    """A few of the spoken digits as a table, with the words as labels or as transcripts."""
+    words = dict(zip("012345", ["zero", "one", "two", "three", "four", "five"], strict=True))
+    files = sorted((data / "fsdd").rglob(f"[{digits}]_*_[0-3].wav"))
+    rows = [f"{file},{words[file.name[0]]},{file.name.split('_')[1]}" for file in files]
+    table = folder / f"{column}s.csv"
+    table.write_text("\n".join([f"path,{column},speaker", *rows]) + "\n")
+    return table

@@ -33,6 +33,14 @@ def refused(harness, tmp_path):
         ("run fbank --suite quik", "Did you mean 'quick'?"),
         ("run fbank --suite quick --tasks asr,sd", "Did you mean 'sid'?"),
         ("run fbank --seeds 3", "Add --suite quick"),
+        ("run fbank --suite linear --seeds 3", "linear ones have no seed"),
+        ("run fbank --suite cost.yaml", "'cost' is the suite without probes"),
+        ("run fbank --dataset a.csv", "is not NAME=PATH"),
+        ("run fbank --dataset asr=a.csv", "'asr-1'"),
+        ("run fbank --dataset mine=a.csv", "a.csv"),
+        ("run fbank --depth four", "no number of blocks"),
+        ("run fbank --jobs 0", "Give at least 1"),
+        ("screen fbank --max-macs lots", "is not an amount"),
         ("run fbank --partition gpu", "Add --executor slurm"),
         ("run fbank --suite quick --fraction 0", "not a share"),
         ("run fbank --suite quick --fraction 10", "0.1 for a tenth"),
@@ -50,6 +58,7 @@ def refused(harness, tmp_path):
 )
 def test_bad_arguments(refused, tmp_path, arguments, message):
     (tmp_path / "model.yaml").write_text("name: a\nfamily: fairsec\ncheckpoint: notes.pt\n")
+    (tmp_path / "cost.yaml").write_text("extends: quick\nname: cost\n")
     (tmp_path / "notes.pt").write_text("not a checkpoint")
     assert message in refused(*arguments.split())
 

@@ -16,6 +16,7 @@ from tests.end_to_end.support import (
     workers_in,
     write_model,
 )
+from tests.samples import sample_results, write_sample_run
 from tests.support import new_store
 
 HANG = "open({mark!r}, 'w').close(); time.sleep(600)"
@@ -87,7 +88,9 @@ def test_a_disk_that_fills_up_is_named_and_the_run_resumes(
     once, ballast = tmp_path / "once", features_disk / "ballast"
     once.touch()
     fill = (
-        f"if os.path.exists({str(once)!r}) and len(__import__('glob').glob('frames/*.npy')) > 9:\n"
+        "import glob, posix, sys\n"
+        "done = glob.glob(os.path.dirname(sys.argv[-1]) + '/frames/*.npy')\n"
+        f"if posix.access({str(once)!r}, 0) and len(done) > 9:\n"
         f"    os.system('rm {once} && cat /dev/zero > {ballast}')"
     )
     manifest = write_model(tmp_path, "tiny", in_forward=fill)
@@ -124,22 +127,39 @@ def test_a_gpu_that_does_not_work_is_found_before_any_long_work(
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    done = harness("run", "fbank", f"--data=librispeech={data}/LibriSpeech", *VENV, status=1)
-    assert "a test kernel failed" in done.stderr
+    arguments = ("run", "fbank", f"--data=librispeech={data}/LibriSpeech", "--json", *VENV)
+    assert "--device cpu" in harness(*arguments, "--device=cuda", status=1).stderr
     assert not finished_jobs(store, "audio") + finished_jobs(store, "profile")
+    done = harness(*arguments)
+    assert "K80" in done.stderr
+    assert {job["environment"]["device"] for job in models_of(done)["fbank"]["jobs"]} == {"cpu"}
 
 
 def test_features_that_would_not_fit_are_refused_before_extraction(
     harness, data, tmp_path, monkeypatch
 ):
     manifest = write_model(tmp_path, "wide", width=4096)
-    manifest.write_text(manifest.read_text() + "published: FBANK\n")
     corpus = f"--data=librispeech={data}/librispeech-slice"
     with small_disk(tmp_path / "disk", "20m") as disk:
         store = new_store(disk / "store")
         monkeypatch.setenv("HARNESS_HOME", str(store.root))
-        done = harness(
-            "run", manifest, "--suite", small_quick(tmp_path), corpus, "--json", *VENV, status=1
-        )
+        suite = ("--suite", small_quick(tmp_path), "--tasks=sid")
+        done = harness("run", manifest, *suite, corpus, "--json", *VENV, status=1)
         assert not list(store.root.glob("extract/*.partial"))
     assert re.match(r"Extracting wide needs .* GB free", models_of(done)["wide"]["error"])
+
+
+def test_a_report_that_does_not_fit_leaves_nothing(harness, tmp_path):
+    run = write_sample_run(tmp_path / "run", sample_results(2, probes=False))
+    with small_disk(tmp_path / "disk", "40k") as disk:
+        for options in (["--out=again"], []):
+            assert "disk is full" in harness("report", run, *options, cwd=disk, status=1).stderr
+        assert [path.name for path in disk.rglob("*")] == ["runs"]
+
+
+def test_a_closed_pipe_loses_neither_the_run_nor_its_archive(harness, tmp_path):
+    with started("profile", "fbank", "--out=run", "--archive", *VENV, cwd=tmp_path) as host:
+        host.stdout.close()
+        host.stderr.close()
+        host.wait()
+    harness("verify", "run.zip")

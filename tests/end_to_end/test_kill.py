@@ -35,9 +35,8 @@ class Job:
         )
         pause = "time.sleep(0.05)" if work == "extraction" else ""
         manifest = write_model(folder, "tiny", in_forward=pause)
-        # As the zero point itself, it saves training FBANK's probes too.
-        manifest.write_text(manifest.read_text() + "published: FBANK\n")
-        self.arguments = ["run", manifest, "--json", *VENV]
+        # The zero point itself brings no second model along.
+        self.arguments = ["run", manifest if work == "extraction" else "fbank", "--json", *VENV]
         if work == "extraction":
             self.arguments += [f"--data=librispeech={data}/LibriSpeech"]
         else:
@@ -59,7 +58,8 @@ class Job:
                 self.seconds = time.monotonic() - began
             output, errors = host.communicate()
         assert host.returncode == 0, errors
-        return models_of(subprocess.CompletedProcess([], 0, output))["tiny"][self.figure]
+        (model,) = models_of(subprocess.CompletedProcess([], 0, output)).values()
+        return model[self.figure]
 
     def kill(self, delay, whom):
         """Whether the job was still unfinished."""

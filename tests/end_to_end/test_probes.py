@@ -2,7 +2,13 @@
 
 import json
 import re
+from dataclasses import replace
 
+from harness.models.targets import bundled_manifests
+from harness.pipeline.entrants import baseline, entrants
+from harness.pipeline.plan import outline
+from harness.pipeline.request import Request
+from harness.suites.prepare import PreparedSuite
 from tests.corpora.layouts import small_minisuperb, small_quick
 from tests.end_to_end.support import VENV, data_options, models_of, write_model
 
@@ -28,36 +34,51 @@ def test_minisuperb_runs_on_each_native_layout(harness, store, data, tmp_path):
     assert again["tiny"]["tasks"] == models["tiny"]["tasks"]
 
 
-def test_screening_says_why_each_checkpoint_was_dropped(harness, store, data, tmp_path):
-    deaf = "waveform = 0 * waveform"
-    hears = "return [torch.fft.rfft(waveform.unfold(1, 400, 320))[..., :64].abs().log1p()]"
-    targets = [
-        write_model(tmp_path, "deaf-100", in_forward=deaf),
-        write_model(tmp_path, "hears-2k", in_forward=hears),
-        write_model(tmp_path, "bulky", width=256),
-        write_model(tmp_path, "costly", width=2048),
-    ]
+def test_a_fifth_task_takes_only_yaml(harness, data, tmp_path):
     recipe = small_quick(tmp_path)
-    # SID decides the cut, so it must learn.
-    longer = "sid: {updates: 300, batch_size: 8, evaluate_every: 25, learning_rate: 1e-2}"
-    recipe.write_text(re.sub(r"sid: {updates.*", longer, recipe.read_text()))
-    recipe.write_text(recipe.read_text().replace("per_speaker: 7", "per_speaker: 50"))
-    options = ("--tasks=sid,ss", "--keep=1", "--max-macs=10G", "--disk=6MB", "--jobs=2")
-    done = harness(
-        *("screen", *targets, "--suite", recipe, "--rank-utterances=8", *options),
-        *(f"--data=librispeech={data}/librispeech-slice", "--json", "--out=run", *VENV),
-    )
-    models = models_of(done)
-    found = {name: model["screening"] for name, model in models.items()}
-    assert list(found) == ["hears-2k", "deaf-100", "bulky", "costly", "fbank"]
-    assert (found["hears-2k"]["position"], found["hears-2k"]["step"]) == (1, 2000)
-    assert "came 2 of 2 on SID" in found["deaf-100"]["dropped"]
-    assert "--disk" in found["bulky"]["dropped"]
-    assert "--max-macs" in found["costly"]["dropped"]
-    assert found["deaf-100"]["effective_rank"][0] < 1.01 < found["hears-2k"]["effective_rank"][0]
-    assert ("ss" in models["hears-2k"]["tasks"], "ss" in models["deaf-100"]["tasks"]) == (
-        True,
-        False,
-    )
-    assert not list(store.root.glob("extract/*/pooled.npy"))
+    schedule = "{updates: 7, batch_size: 2, evaluate_every: 7, learning_rate: 0.01, sweep: [0.01]}"
+    fifth = f"tasks:\n  voices: {{kind: classification, training: {schedule}}}\n"
+    recipe.write_text(recipe.read_text() + fifth)
+    corpus = f"--data=librispeech={data}/librispeech-slice"
+    options = ("--suite", recipe, "--tasks=sid,voices", corpus, "--strict", "--json", "--out=run")
+    model = models_of(harness("run", "fbank", *options, *VENV))["fbank"]
+    assert model["tasks"].keys() == {"sid", "voices"}
+    assert model["probes"]["voices"]["training"]["updates"] == 7
+    assert model["cost"]["downstream_macs"].keys() == METRICS.keys()
+    for report in ("report.html", "report.md"):
+        text = (tmp_path / "run" / report).read_text()
+        assert f"{model['tasks']['voices']['accuracy']:.2f}" in text
+        assert all(fact in text for fact in ("voices accuracy", "LibriSpeech (test-clean)"))
+        assert "did not run" not in text
     harness("verify", "run")
+    results = json.loads((tmp_path / "run/results.json").read_text())
+    results["models"][0]["tasks"]["voices"]["accuracy"] += 1
+    (tmp_path / "run/results.json").write_text(json.dumps(results))
+    assert "tasks.voices.accuracy: recorded" in harness("verify", "run", status=1).stderr
+
+
+def test_an_edited_fbank_is_an_ordinary_model(store, tmp_path):
+    copy = tmp_path / "fbank.yaml"
+    text = bundled_manifests()["fbank"].read_text()
+    plan = replace(outline("run", Request(copy)), suite=PreparedSuite("any", {}))
+    for edited, added in (
+        (text, []),
+        (re.sub(r"(?s)task_options.*", "", text), ["fbank (baseline)"]),
+    ):
+        copy.write_text(edited)
+        assert [model.name for model in baseline(entrants(plan, store), plan, store)] == added
+
+
+def test_one_tasks_refusal_leaves_the_others_running(harness, data, tmp_path):
+    manifest = write_model(
+        tmp_path,
+        "padded",
+        in_forward="waveform = waveform.repeat(1, 2)[:, : waveform.shape[1] + 8000]",
+    )
+    options = ("--suite", small_quick(tmp_path), "--tasks=sid,se,ss", "--json", *VENV)
+    done = harness(
+        "run", manifest, f"--data=librispeech={data}/librispeech-slice", *options, status=2
+    )
+    model = models_of(done)["padded"]
+    assert "cannot be aligned" in model["error"]
+    assert list(model["tasks"]) == ["sid"]

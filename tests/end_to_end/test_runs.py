@@ -69,3 +69,46 @@ def test_a_run_made_in_docker_reproduces_in_the_virtualenv(harness, docker_engin
     ]
     assert again["wav2vec2"]["cost"] == original["wav2vec2"]["cost"]
     assert "What changed" in done.stderr
+
+
+def test_reproduce_lists_all_that_is_missing_before_any_work(harness, store, data, tmp_path):
+    manifests = [write_model(tmp_path, name) for name in ("one", "two")]
+    for manifest in manifests:
+        manifest.with_suffix(".pt").write_text(manifest.name)
+        manifest.write_text(manifest.read_text() + f"checkpoint: {manifest.stem}.pt\n")
+    audio = f"--audio={data}/awkward"
+    harness("profile", "fbank", *manifests, audio, "--out=run", *VENV)
+    shutil.rmtree(store.root / "profile")
+    (tmp_path / "elsewhere").mkdir()
+    said = harness(
+        "reproduce", "../run", "--trust", *VENV, cwd=tmp_path / "elsewhere", status=2
+    ).stderr
+    assert all(part in said for part in ("one.pt", "two.pt", "--audio DIR"))
+    assert not list(store.root.glob("profile/*/job.json"))
+
+
+def test_a_stored_run_reproduces_in_todays_environments(harness):
+    done = harness("reproduce", STORED[0], *VENV)
+    assert done.stdout.strip().endswith("Reproduced.")
+
+
+def test_a_stored_run_with_probes_names_the_corpus_that_it_lacks(harness):
+    said = harness("reproduce", STORED[1], *VENV, status=2).stderr
+    assert "the packages in" not in said
+    assert (
+        "--data librispeech=DIR"
+        in harness("reproduce", STORED[1], "--trust", *VENV, status=2).stderr
+    )
+
+
+def test_no_secret_reaches_a_run(harness, tmp_path):
+    manifest = write_model(tmp_path, "tiny", in_build="print(width, checkpoint)")
+    adapter = tmp_path / "tiny_adapter.py"
+    adapter.write_text(adapter.read_text().replace("checkpoint=None", "**checkpoint"))
+    secrets = 'options: {width: 8, store: "s3://id:hunter22@bucket/x", api_key: hunter23}'
+    manifest.write_text(manifest.read_text().replace("options: {width: 16}", secrets))
+    harness("profile", manifest, "--out=run", *VENV)
+    texts = [file.read_text() for file in (tmp_path / "run").rglob("*") if file.is_file()]
+    assert sum("bucket/x" in text for text in texts) == 2
+    assert not any("hunter2" in text for text in texts)
+    harness("verify", "run")

@@ -1,0 +1,70 @@
+"""The user's own labelled speech, through the real command."""
+
+import json
+
+from tests.corpora.layouts import small_quick
+from tests.end_to_end.support import DEAF, HEARS, VENV, models_of, write_digits, write_model
+from tests.upstreams.checkpoints import save_torchaudio, tiny_model
+
+PRIVATE = ("george", "jackson", "_0.wav", "labels.csv", "texts.csv", "fsdd", '"three"')
+
+
+def whole_text(folder):
+    return "".join(file.read_text() for file in folder.rglob("*") if file.is_file())
+
+
+def test_datasets_give_a_ranking_that_is_private_and_reproduces(harness, data, tmp_path):
+    datasets = [
+        f"--dataset=digits={write_digits(data, tmp_path)}",
+        f"--dataset=Wörter={write_digits(data, tmp_path, '34', 'text')}",
+    ]
+    hears = write_model(tmp_path, "hears", in_forward=HEARS)
+    done = harness("run", hears, *datasets, "--json", "--out=run", "--jobs=2", *VENV)
+    results, model = json.loads(done.stdout), models_of(done)["hears"]
+    assert results["protocol"].startswith("linear-own-")
+    assert {task: list(metrics)[:2] for task, metrics in model["tasks"].items()} == {
+        "digits": ["balanced_accuracy", "accuracy"],
+        "Wörter": ["bits_per_char", "cer"],
+    }
+    assert sum(sum(row.values()) for row in model["confusions"]["digits"].values()) == 72
+    assert results["tasks"]["digits"]["classes"] == {"one": 24, "two": 24, "zero": 24}
+    assert [word for word in PRIVATE if word in whole_text(tmp_path / "run")] == []
+
+    said = harness("reproduce", "run", "--trust", *VENV, status=2).stderr
+    assert all(f"--dataset {task}=PATH" in said for task in model["tasks"])
+    again = harness("reproduce", "run", "--trust", *datasets, "--json", "--jobs=2", *VENV)
+    assert models_of(again)["hears"]["linear_probes"] == model["linear_probes"]
+
+
+def test_a_recipes_dataset_gets_its_trained_probes_and_may_be_kept(harness, data, tmp_path):
+    recipe = small_quick(tmp_path)
+    write_digits(data, tmp_path, "34", "text")
+    recipe.write_text(recipe.read_text() + "tasks:\n  words: {dataset: texts.csv}\n")
+    options = ("--suite", recipe, "--tasks=words", "--include-private", "--json", "--out=run")
+    model = models_of(harness("run", "fbank", *options, *VENV))["fbank"]
+    assert model["tasks"]["words"].keys() == {"wer", "cer"}
+    assert all(word in whole_text(tmp_path / "run") for word in ('"three"', "_0.wav"))
+    harness("verify", "run")
+
+
+def test_a_model_that_hears_nothing_is_said_to_have_learned_nothing(harness, data, tmp_path):
+    deaf = write_model(tmp_path, "deaf", in_forward=DEAF)
+    dataset = f"--dataset=digits={write_digits(data, tmp_path)}"
+    done = harness("run", deaf, dataset, "--json", "--jobs=2", *VENV)
+    assert models_of(done)["deaf"]["learned_nothing"] == ["digits"]
+    assert "learned nothing" in done.stderr
+
+
+def test_depths_share_one_extraction_and_give_what_each_gives_alone(harness, store, data, tmp_path):
+    checkpoint = save_torchaudio(tiny_model(num_hidden_layers=3), tmp_path / "tiny.pt")
+    options = (f"--dataset=digits={write_digits(data, tmp_path)}", "--json", "--jobs=2", *VENV)
+    models = models_of(harness("run", checkpoint, "--depth=1,3,9", "--out=run", *options, status=2))
+    shallow, deep, too_deep = (models[f"tiny (depth {depth})"] for depth in (1, 3, 9))
+    assert too_deep["status"] == "failed"
+    assert shallow["cost"]["upstream_macs"] < deep["cost"]["upstream_macs"]
+    assert [len(model["layers"]["digits"]["test"]) for model in (shallow, deep)] == [2, 4]
+    assert len(list(store.root.glob("extract/*/pooled.npy"))) == 2  # The other is FBANK's.
+    alone = models_of(harness("run", checkpoint, "--depth=1", *options))["tiny (depth 1)"]
+    assert alone["layers"] == shallow["layers"]
+    harness("report", "run", "--format=figures", "--out=paper")
+    assert list((tmp_path / "paper" / "figures").glob("layers-*-against-depth.pdf"))
