@@ -125,15 +125,15 @@ class Executor:
         code = self.store.snapshot(worker_files())
         for stale in (FAILURE_FILE, RESULT_FILE):
             (folder / stale).unlink(missing_ok=True)
-        folder, code_path = utf8_path(folder), utf8_path(code.path)
+        work, code_path = utf8_path(folder), utf8_path(code.path)
         _with_utf8_paths(job).write(folder / JOB_FILE)
         cores = {"HARNESS_CORES": str(self.cores)} if self.cores else {}
-        worker = ["harness.worker", "--lifeline", str(folder / JOB_FILE)]
+        worker = ["harness.worker", "--lifeline", str(work / JOB_FILE)]
         launch = Launch(
             arguments=["-c", _RUN_MODULE_FROM, str(code_path), *worker],
             variables={**_WORKER_VARIABLES, **cores},
             inputs=sorted({code_path, *map(utf8_path, _content_and_paths(job)[1])}),
-            folder=folder,
+            folder=work,
             gpu=self.gpu if job.device == "cuda" else None,
         )
         with self.runtime.start(family, launch) as process:

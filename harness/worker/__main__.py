@@ -52,7 +52,11 @@ def _describe(error: BaseException) -> Failure:
             )
     if not isinstance(error, HarnessError):
         error = HarnessError(f"{type(error).__name__}: {error}.")
-    return Failure(bad_input=isinstance(error, InputError), cause=error.cause, remedy=error.remedy)
+    # A path that is not UTF-8 cannot go into JSON as it is.
+    cause, remedy = (
+        text.encode(errors="backslashreplace").decode() for text in (error.cause, error.remedy)
+    )
+    return Failure(bad_input=isinstance(error, InputError), cause=cause, remedy=remedy)
 
 
 def _die_with_host() -> None:

@@ -100,7 +100,9 @@ class ApptainerRuntime:
         return _start(self._stack(family), PYTHON, launch)
 
     def start_bare(self, launch: Launch) -> AbstractContextManager[Process]:
-        return _start(self._bare_stack(), BASE_PYTHON, launch)
+        stack = self._bare_stack()
+        # Mounting a layer needs FUSE or privileges, so a part of the base stands in for one.
+        return _start(replace(stack, layers={"usr": stack.base}), BASE_PYTHON, launch)
 
     def save_image(self, family: Family, path: Path) -> None:
         """Write a tar of the family's entries; unpacked in a store, they need no build."""
