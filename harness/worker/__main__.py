@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+import typing
 from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
@@ -74,6 +75,8 @@ def main() -> int:
     arguments = parser.parse_args()
     # Imports make a million lasting objects, which the default threshold scans over and over.
     gc.set_threshold(100_000)
+    # The parser under fairseq's hydra imports this module, which Python 3.13 removed.
+    sys.modules.setdefault("typing.io", typing)
     if arguments.lifeline:
         threading.Thread(target=_die_with_host, daemon=True).start()
     try:

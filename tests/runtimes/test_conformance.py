@@ -78,7 +78,7 @@ def test_a_real_job_gives_the_same_integers_with_the_pinned_packages(
     assert (result.params, utterance.frames) == (16 * 401, 49)
     assert utterance.upstream_macs == 49 * 16 * 400
     assert utterance.downstream_macs["sid"] == 16 * 256 + 256 * 1251
-    assert environment.runtime == runtime.name
+    assert (environment.runtime, environment.host_network) == (runtime.name, False)
     assert environment.lock_sha256 == TORCHAUDIO.lock_sha256
     pins = TORCHAUDIO.lock.read_text()
     assert {"torch", "deepspeed", "numpy"} <= set(environment.packages)

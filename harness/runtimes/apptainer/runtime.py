@@ -94,6 +94,7 @@ class ApptainerRuntime:
             image_id=f"sha256:{value_digest([file.facts.sha256 for file in stack.files])}",
             base_image=self._base.public_name,
             base_digest=self._base.digest or f"sha256:{stack.base.facts.sha256}",
+            host_network=stack.host_network,
         )
 
     def start(self, family: Family, launch: Launch) -> AbstractContextManager[Process]:
