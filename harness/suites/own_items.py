@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from harness.corpora.audio_set import source_digest
 from harness.corpora.clips import Clip, Recording, Segment
 from harness.corpora.datasets.listing import Listing, Row
 from harness.corpora.datasets.problems import Place, Problems
-from harness.corpora.decode import LONGEST_SECONDS, OVERSHOOT_SECONDS, read_header
+from harness.corpora.decode import LONGEST_SECONDS, OVERSHOOT_SECONDS, decode_spans, read_header
 from harness.errors import InputError
 from harness.suites.own_target import Target
 from harness.suites.splits import grouped
@@ -108,11 +108,12 @@ def _first_copies(files: list[_File], problems: Problems) -> dict[str, str]:
     """Of files that differ in their bytes but not in their samples, the lowest digest."""
 
     def heard(file: _File, seconds: float) -> str:
-        samples, until = hashlib.sha256(), min(seconds, file.seconds)
+        starts = range(0, max(1, int(min(seconds, file.seconds))), LONGEST_SECONDS)
+        spans = list(pairwise([*starts, seconds if seconds < file.seconds else math.inf]))
+        samples = hashlib.sha256()
         with problems.at(file.listed_at):
-            for start in range(0, math.floor(max(0, until - _ROUNDING)) + 1, LONGEST_SECONDS // 2):
-                end = min(start + LONGEST_SECONDS // 2, until)
-                samples.update(Segment("", file.path, start, end).render().tobytes())
+            for decoded in decode_spans(file.path, spans):
+                samples.update(decoded.tobytes())
             return samples.hexdigest()
         return file.digest
 

@@ -47,7 +47,8 @@ def as_tokens(text: str) -> str:
 
 def as_name(text: str) -> str:
     """Of a class or speaker: the same for any case, spacing or Unicode form, and for 7 and 7.0."""
-    visible = "".join(each for each in text if unicodedata.category(each) not in ("Cf", "Cs"))
+    spaced = " ".join(text.split())
+    visible = "".join(c for c in spaced if unicodedata.category(c) not in ("Cc", "Cf", "Cs"))
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", visible).casefold())
     return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(folded.split()))
 

@@ -59,6 +59,7 @@ def test_every_bad_row_and_file_is_named_at_once(rows, tmp_path):
         ('path,text,start\na.wav,x,"1,250"\n', "line 2: the comma in the time '1,250'"),
         ("path,text,start,end\na.wav,x,0,800\n", "line 2: 0 s to 800 s is no span"),
         ("path,text,start,end\na.wav,x,0.5,0.2\n", "is no span"),
+        ("path,text,start,end\na.wav,x,,0.2\n", "an end but no start"),
         ("path,text\na.wav,?!\n", "line 2: its text is empty"),
         ("path,label\na.wav,x\n", "is of the class 'x'"),
         ("path,text\na.wav,x\n", "the same transcript"),

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from typing import Literal
+from unicodedata import normalize
 
 from harness.corpora.split import Split
 from harness.errors import InputError
@@ -64,7 +65,7 @@ def is_in_other_units(name: str) -> bool:
 
 
 def split_called(word: str) -> WrittenSplit | None:
-    return _SPLITS.get(word.casefold())
+    return _SPLITS.get(normalize("NFKC", word).casefold())
 
 
 def split_within(name: str) -> WrittenSplit | None:
@@ -82,7 +83,7 @@ def seconds(written: str) -> float:
         )
     clock = re.fullmatch(
         r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?\+?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?0*\d\d?)?)",
-        written,
+        normalize("NFKC", written),
     )
     if not clock:
         raise InputError(

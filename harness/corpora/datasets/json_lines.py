@@ -66,9 +66,14 @@ def _whole_text(path: Path) -> str:
 
 def _parsed(text: str) -> object:
     try:
-        return json.loads(text, parse_constant=lambda _: None)
+        return json.loads(text, parse_constant=_constant)
     except (ValueError, RecursionError):
         return None
+
+
+def _constant(name: str) -> str | None:
+    """pandas writes NaN where a value is missing."""
+    return None if name == "NaN" else name
 
 
 def as_cells(entry: Mapping[str, object]) -> dict[str, str]:

@@ -175,7 +175,9 @@ def _find(written: str, folders: Sequence[Path]) -> Path:
 
 
 def _span(given: Mapping[Role, str]) -> tuple[float, float | None]:
-    start = seconds(given["start"]) if given.get("start") else 0.0
+    start = seconds(given.get("start") or "0")
+    if given.get("end") and given.get("start") == "":
+        raise InputError("it has an end but no start.", "Write 0 for the start of the recording.")
     if given.get("end"):
         return start, seconds(given["end"])
     # Without a start, a duration only describes the file, and in any unit.
