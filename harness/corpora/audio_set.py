@@ -21,7 +21,16 @@ from harness.store.entries import Store
 KIND = "audio"
 
 _CONVERSIONS_FILE = "conversions.json"
-_DECODING_CODE = ("audio_set", "blocks", "clips", "containers", "decode", "mixing", "track")
+_DECODING_CODE = (
+    "audio_set",
+    "blocks",
+    "clips",
+    "containers",
+    "decode",
+    "frames",
+    "mixing",
+    "track",
+)
 
 T = TypeVar("T")
 

@@ -99,6 +99,8 @@ def mp3_frames(path: Path) -> int:
 
 def tag_bytes(packet: bytes) -> int | None:
     """The size of the tag or padding with which a packet of an MP3 file starts, if it does."""
+    if packet.startswith(b"\xff"):
+        return None
     if packet.startswith(b"ID3"):
         return 10 + sum(byte << 7 * place for place, byte in enumerate(packet[9:5:-1]))
     if packet.startswith(b"APETAGEX"):

@@ -14,6 +14,7 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from harness.corpora.containers import REPLACE, Part, head_of, mp3_frames, tag_bytes, truncated
+from harness.corpora.frames import as_floats
 from harness.errors import InputError
 
 # FFmpeg's names. None of these formats can point at another file or an address, as playlists do.
@@ -104,7 +105,7 @@ class Track:
                 if heard is None:
                     heard = math.inf if frame.pts is None else self._time_of(frame.pts)
                 if kept := max(0, frame.samples + min(0, _duration(packet))):
-                    yield heard, frame.rate, _as_floats(frame)[:, :kept]
+                    yield heard, frame.rate, as_floats(frame)[:, :kept]
                 heard += kept / frame.rate
             reached = max(reached, self._end_of(packet))
         self._check_nothing_is_lost(heard or 0, reached)
@@ -188,18 +189,6 @@ class Track:
 def _duration(packet: av.Packet[av.AudioStream]) -> int:
     """A very short Vorbis file ends on a negative one, wrapped to 32 bits: the frames to drop."""
     return ((packet.duration or 0) + 2**31) % 2**32 - 2**31
-
-
-def _as_floats(frame: av.AudioFrame) -> NDArray[np.float32]:
-    values = frame.to_ndarray()
-    if not frame.format.is_planar:
-        values = values.reshape(frame.samples, -1).T
-    if values.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            return values.astype(np.float32, copy=False)
-    floats = values.astype(np.float32)
-    floats *= 2.0 ** (1 - 8 * values.itemsize)
-    return floats - 1 if values.dtype.kind == "u" else floats
 
 
 def _undecodable(path: Path) -> InputError:
