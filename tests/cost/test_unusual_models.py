@@ -211,6 +211,11 @@ def codebook(model, x):
     return F.embedding(torch.cdist(x, codes[None]).argmin(-1), codes)
 
 
+def shuffled(model, x):
+    keys = model.layer(model.positions[: x.shape[1]])
+    return (x[..., model.order] @ keys.T) @ x
+
+
 def masked(model, x):
     x = model.layer((x + model.positions[: x.shape[1]]).mT).mT
     return F.scaled_dot_product_attention(x, x, x, model.mask[: x.shape[1], : x.shape[1]])
@@ -227,6 +232,12 @@ def masked(model, x):
                 bias=torch.ones(16),
             ),
             {"float32": FRONT + 16, "int4": 256},
+        ),
+        (
+            Encoder(
+                shuffled, linear(16, 16), positions=torch.ones(500, 16), order=torch.arange(16)
+            ),
+            {"float32": FRONT + 256},
         ),
         (Encoder(codebook, sums=torch.randn(9, 16), uses=torch.ones(9)), {"float32": FRONT + 144}),
         (

@@ -1,7 +1,7 @@
 """The first count: DeepSpeed's flops profiler, which keeps a total for every module.
 
 Left to itself the profiler learns of calls by replacing names in torch. That misses aliases,
-several methods and all recurrent layers. Here it is told of every call instead.
+several methods and all recurrent layers. Here it is told of every call instead. Its timers go.
 """
 
 import sys
@@ -82,6 +82,10 @@ def deepspeed_count(model: nn.Module) -> Iterator[DeepSpeedCount]:
 
     profiler = flops_profiler().FlopsProfiler(SimpleNamespace(apply=apply))
     profiler.start_profile()
+    for module in python_modules(model):
+        for timer in ("__start_time_hook_handle__", "__end_time_hook_handle__"):
+            if timer in vars(module):
+                vars(module)[timer].remove()
     try:
         yield DeepSpeedCount(model)
     finally:

@@ -45,7 +45,9 @@ _OTHER_ATEN = """
 
     glu log_sigmoid_forward rrelu_with_noise native_dropout renorm native_layer_norm
     native_group_norm native_batch_norm _native_batch_norm_legit_no_training
+    _native_batch_norm_legit _batch_norm_no_update _batch_norm_with_update
     mse_loss huber_loss smooth_l1_loss nll_loss_forward binary_cross_entropy
+    binary_cross_entropy_with_logits
 
     avg_pool2d avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool2d
     adaptive_max_pool3d max_pool2d_with_indices max_pool3d_with_indices max_unpool2d max_unpool3d
@@ -53,7 +55,8 @@ _OTHER_ATEN = """
     _upsample_nearest_exact2d upsample_linear1d upsample_bilinear2d upsample_trilinear3d
     upsample_bicubic2d grid_sampler_2d grid_sampler_3d _fft_r2c _fft_c2r _fft_c2c
 
-    uniform normal bernoulli exponential random multinomial
+    uniform normal bernoulli exponential random multinomial cauchy geometric log_normal
+    linspace logspace
 
     quantize_per_tensor quantize_per_tensor_dynamic quantize_per_channel dequantize int_repr
     q_scale q_zero_point qscheme quantized_max_pool1d quantized_max_pool2d

@@ -1,8 +1,7 @@
 """Real-time factor and peak memory of the upstream with each head, at batch size 1."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import torch
@@ -13,6 +12,7 @@ from harness.contract.base import Device
 from harness.contract.cost import Latency
 from harness.tasks.benchmark import PAPER_TASKS
 from harness.worker.cost.weights import find_weights
+from harness.worker.device import fastest_kernels
 from harness.worker.heads.featurizer import Featurizer, normalise
 from harness.worker.heads.modules import build_head, run_head
 from harness.worker.progress import report_progress
@@ -42,7 +42,7 @@ def measure_latency(
 ) -> dict[str, Latency]:
     upstream.to(device)
     probes = {task: _Probe(task, shape).to(device).eval() for task in PAPER_TASKS}
-    with torch.inference_mode(), _as_deployed():
+    with torch.inference_mode(), fastest_kernels():
         longest = waveform(max(lengths, key=lambda each: each.samples)).to(device)
         # These passes are also the warm-up.
         peaks = {
@@ -64,20 +64,6 @@ def measure_latency(
         task: Latency(real_time_factor=seconds[task] / audio_seconds, peak_memory_bytes=peaks[task])
         for task in PAPER_TASKS
     }
-
-
-@contextmanager
-def _as_deployed() -> Iterator[None]:
-    """Deterministic mode picks slower kernels, and fills every new tensor."""
-    deterministic = torch.are_deterministic_algorithms_enabled()
-    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
-    if deterministic:  # The switch imports torch's compiler.
-        torch.use_deterministic_algorithms(False)
-    try:
-        yield
-    finally:
-        if deterministic:
-            torch.use_deterministic_algorithms(True, warn_only=warn_only)
 
 
 def _now(device: Device) -> float:

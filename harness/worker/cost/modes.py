@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_batchedtensor
 from torch._ops import HigherOrderOperator, OpOverload
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
@@ -62,7 +63,7 @@ class CallMode(TorchFunctionMode):
         named: Mapping[str, Any],
     ) -> object:
         tensors = tensors_in((*arguments, *named.values()))
-        if not all(map(_is_dense, tensors)) or any(map(is_wrapper, tensors)):
+        if not all(map(_shows_its_work, tensors)):
             return function(*arguments, **named)
         with self._ledger.call(lambda: formula(*arguments, **named) * _real_macs_each(tensors)):
             output = function(*arguments, **named)
@@ -146,6 +147,11 @@ class OperatorMode(TorchDispatchMode):
 
 def _is_dense(tensor: Tensor) -> bool:
     return tensor.layout is torch.strided and not tensor.is_nested
+
+
+def _shows_its_work(tensor: Tensor) -> bool:
+    """Under vmap, or for a subclass, a call's shapes do not tell what will be run."""
+    return _is_dense(tensor) and not is_wrapper(tensor) and not is_batchedtensor(tensor)
 
 
 def _real_macs_each(operands: list[Tensor]) -> int:

@@ -35,6 +35,10 @@ def _pair_by_pair(arguments: Arguments, output: Tensor) -> int:
     return prod(np.broadcast_shapes(arguments[0].shape, arguments[1].shape))
 
 
+def _over_axes(arguments: Arguments, output: Tensor) -> int:
+    return int(output.numel() * prod(arguments[0].shape[axis] for axis in arguments[2]))
+
+
 def _weighted_bags(arguments: Arguments, output: Tensor) -> int:
     """Without a weight for each index, the rows are only added up."""
     weighted = len(arguments) > 6 and arguments[6] is not None
@@ -107,6 +111,8 @@ FORMULAS: dict[str, Formula] = {
     # A distance takes one MAC for each pair of numbers that it compares, whatever its norm.
     **_all("aten", "cdist _cdist_forward _euclidean_dist pdist _pdist_forward", _product),
     **_all("aten", "linalg_vecdot cosine_similarity pairwise_distance dist", _pair_by_pair),
+    "aten::cosine_embedding_loss": _pair_by_pair,
+    "aten::tensordot": _over_axes,
     **_all("aten", "_embedding_bag _embedding_bag_forward_only", _weighted_bags),
     **_all("quantized", "embedding_bag_byte embedding_bag_4bit", _weighted_bags),
     **_all(

@@ -44,6 +44,12 @@ _JOINS = _aten("cat stack")
 _LOOKUPS = _aten("embedding index index_select")
 # With beta=0 they are often given an empty tensor to add.
 _ADDING = _aten("addmm baddbmm")
+# Where not every input can be a weight: the others are indices and masks.
+_OPERANDS = {
+    **dict.fromkeys(_LOOKUPS, slice(1)),
+    "aten::baddbmm": slice(1, 3),
+    "aten::scaled_dot_product_attention": slice(3),
+}
 _PAIRINGS = _aten("mul sub")
 _TERMWISE = _aten("mul pow abs neg div") | _COPIES
 _SUMS = _aten("sum nansum mean norm linalg_vector_norm")
@@ -119,7 +125,7 @@ class Origins:
 
     def finish_pass(self, outputs: list[Tensor]) -> str | None:
         """A tensor of unknown origin is a constant of the model's, unless it does not last."""
-        origins = [self._of(each) for each in strided(outputs)]
+        origins = [self._of(each) for each in strided(outputs) if _holds_values(each)]
         lasting = [each for each in self._strangers if each() is not None]
         escaped = len(lasting) < len(self._strangers) or Stage.UNWRITTEN in origins
         self._strangers = lasting
@@ -130,12 +136,14 @@ class Origins:
         if Stage.FEATURES not in origins and Stage.AUDIO not in origins:
             if operator.name in _JOINS:
                 return tuple(dict.fromkeys(weight for each in sources for weight in each))
+            if operator.formula:  # A table of positions does not become a weight by meeting one.
+                sources = [each for each in sources if each[0].confirmed] or sources
             # A weight is larger than its scales, and a parameter outranks its mask.
             return max(sources, key=lambda each: (each[0].size, each[0].confirmed), default=())
         learned = Stage.FEATURES in origins or operator.name.startswith("quantized::")
         if operator.formula or operator.name in _LOOKUPS:
-            operands = 3 if "attention" in operator.name else None  # The fourth is a mask.
-            for operand, origin in zip(inputs[:operands], origins, strict=False):
+            places = _OPERANDS.get(operator.name, slice(None))
+            for operand, origin in zip(inputs[places], origins[places], strict=True):
                 if isinstance(origin, tuple):
                     _confirm(origin, operand, learned)
         learned = learned or any(each[0].confirmed for each in sources)

@@ -19,7 +19,7 @@ _PRODUCTS = frozenset(
     f"aten::{name}"
     for name in """
     mm bmm mv addmm baddbmm _int_mm bilinear scaled_dot_product_attention
-    cdist linalg_vecdot cosine_similarity pairwise_distance
+    tensordot cdist linalg_vecdot cosine_similarity pairwise_distance
     """.split()  # noqa: SIM905
 )
 

@@ -45,6 +45,8 @@ def _count_by_shapes(job: ProfileJob) -> ProfileResult | None:
     spec = job.model
     stored = spec.checkpoint is not None and spec.checkpoint.has_weights
     upstream = load_upstream(spec, weights=stored or spec.random_weights)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # With no arithmetic to share, further threads would only spin.
     try:
         return count_model(upstream, job.lengths, _noise, StandInArithmetic())
     except ValuesNeededError as error:
@@ -56,6 +58,8 @@ def _count_by_shapes(job: ProfileJob) -> ProfileResult | None:
             f"It cannot be counted without {' and '.join(lacking)}.",
             "Use `harness run` with the checkpoint and --data librispeech=DIR, or --audio DIR.",
         ) from error
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _reload(spec: ModelSpec) -> Upstream:

@@ -8,7 +8,7 @@ from torch import Size, Tensor
 
 from harness.contract.audio import SAMPLE_RATE, Length
 from harness.errors import HarnessError, InputError
-from harness.worker.cost.arithmetic import Arithmetic, ValuesNeededError
+from harness.worker.cost.arithmetic import Arithmetic, StandInArithmetic, ValuesNeededError
 from harness.worker.cost.counter import Count, counting
 from harness.worker.cost.operators import tensors_in
 from harness.worker.cost.weights import Weight, plain_tensors
@@ -54,9 +54,14 @@ def count_upstream(
         # These passes also fill the model's caches, whose cost would fall on the first utterance.
         shape = measure_shape(shapes_for)
         counts = []
+        by_samples: dict[int, UtteranceCount] = {}
         for length in lengths:
-            with _naming(length):
-                counts.append(_without_states(length, run(waveform(length)), shape))
+            # On stand-ins, the work follows from the length alone.
+            if length.samples not in by_samples or not isinstance(arithmetic, StandInArithmetic):
+                with _naming(length):
+                    count = run(waveform(length))
+                    by_samples[length.samples] = _without_states(length, count, shape)
+            counts.append(replace(by_samples[length.samples], length=length))
             report("counting", len(counts), len(lengths))
     return shape, counts, counter.origins.weights()
 
