@@ -57,6 +57,7 @@ def loading(tmp_path):
         "model = copy.deepcopy(model).double().float()",
         "model = torch.jit.script(model)",
         "model = torch.jit.trace(model, torch.zeros(1, 320), strict=False)",
+        "model = model.to('meta').to_empty(device='cpu')",
         QUANTISE,
         "torch.save(model.state_dict(), 'a.pt'); model.load_state_dict(torch.load('a.pt'))",
         """

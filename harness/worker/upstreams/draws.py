@@ -81,6 +81,8 @@ class Draws(TorchDispatchMode):
         sources = [*args, *(kwargs or {}).values()]
         if name in _OVERWRITING:
             sources = sources[1:]
+        elif name == "empty_like" and getattr(args[0], "is_meta", False):
+            pass  # Module.to_empty gives drawn weights their memory, not their values.
         elif name.endswith("_like") or name.startswith("new_") or name in ("set_", "resize_"):
             sources = []
         elif name.endswith("_as") or name == "to":
