@@ -61,10 +61,10 @@ def family_of(path: Path) -> str:
         return "torchaudio"
     # fairseq's convolutions are numbered where Hugging Face's are named.
     has_convolutions = has(r"feature_extractor\.conv_layers\.\d+\.0\.")
-    if words & {"cfg", "args", "model"} and "state_dict" not in words:
+    if "model" in words and not is_lightning:
         if has_convolutions and words & {"_name", "arch"} and not has(r"\.grep_a"):
             return "fairseq"
-        if "model" in words and (has_convolutions or has(r"post_extract_proj\.")):
+        if has_convolutions or has(r"post_extract_proj\."):
             return "s3prl"  # WavLM or DeCoAR 2.0
     what = (
         f"{path} is a Lightning checkpoint of" if is_lightning else f"{path} holds the weights of"

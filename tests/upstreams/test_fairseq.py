@@ -191,7 +191,7 @@ def test_another_family_s_file_is_refused(fairseq, path):
         ({"architecture": {"model": "hubart"}}, "Did you mean 'hubert'"),
         ({"architecture": {"model": "hubert", "encoder_layer": 2}}, "mean 'encoder_layers'"),
         ({"architecture": {"model": "hubert", "encoder_attention_heads": 7}}, "divisible"),
-        ({"architecture": {"model": "hubert", "required_seq_len_multiple": 2}}, "unknown key"),
+        ({"architecture": {"model": "hubert", "required_seq_len_multiple": 2}}, "would pad"),
         ({"architecture": {"model": "hubert"}, "options": {"cmvn": True}}, "unknown key 'cmvn'"),
     ],
 )

@@ -83,7 +83,7 @@ def cpc(settings: Settings, tensors: Tensors | None) -> Blueprint:
 
     config = get_default_cpc_config()
     if tensors is None:
-        require_known(settings, vars(config).keys() - {"samplingType"})
+        require_known(settings, vars(config))
     # Under "sequential" sampling, the recurrent state would pass from one utterance to the next.
     vars(config).update(settings, samplingType="uniform")
 

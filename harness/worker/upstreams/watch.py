@@ -67,12 +67,13 @@ class Watch:
             return
         path = os.path.abspath(os.fsdecode(asked))
         found = None if pattern else _status(path)
-        if path in self._given or (path + "/").startswith(self._installed):
+        lookup = self._lookup(path, pattern)
+        is_installed = lookup.start == "root" and f"{path}/".startswith(self._installed)
+        if is_installed or path in self._given:
             is_data = found and (path in self._given or found.st_size >= _WEIGHTS_BYTES)
             if is_data and not _CODE.search(path):
                 self.read.add(path)
             return
-        lookup = self._lookup(path, pattern)
         if (found and not stat.S_ISREG(found.st_mode)) or self._is_a_library_starting():
             return
         if found and (lookup.start != "root" or path.startswith(self._scratch)):
@@ -111,10 +112,11 @@ class Watch:
         return Lookup(start="root", path=path, pattern=pattern)
 
     def _callers(self) -> Iterator[tuple[str, str]]:
-        """File and function, from the innermost to the adapter's own."""
+        """File and function, from the innermost to the adapter's own, or to what called that."""
         for frame, _ in traceback.walk_stack(sys._getframe()):
-            yield frame.f_code.co_filename, frame.f_code.co_name
-            if frame.f_code.co_filename.startswith(self._own_code):
+            file = frame.f_code.co_filename
+            yield file, frame.f_code.co_name
+            if file.startswith(self._own_code) or file.endswith("/upstreams/adapter.py"):
                 return
 
     def _is_a_library_starting(self) -> bool:
@@ -138,8 +140,9 @@ def _installed_folders() -> list[str]:
         for folder in getattr(finder, "MAPPING", {}).values()
     ]
     python = [sys.prefix, sys.base_prefix, *sys.path, *editable]
-    # The working folder is the job's own.
-    return [*_SYSTEM.split(), *variables.split(os.pathsep), *python, os.getcwd()]
+    # The working folder is the job's own, and so are the libraries' caches.
+    own = [os.getcwd(), os.path.expanduser("~/.cache")]
+    return [*_SYSTEM.split(), *variables.split(os.pathsep), *python, *own]
 
 
 def _prefixes(*folders: str) -> tuple[str, ...]:

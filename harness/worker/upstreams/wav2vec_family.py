@@ -57,8 +57,13 @@ def kind_of(fairseq_name: object) -> str:
 
 def from_architecture(classes: Classes, settings: Settings) -> Blueprint:
     """HuBERT's `labels` is the number of its label embeddings."""
-    known = _defaults(classes).keys() - _FOR_INFERENCE.keys()
+    known = _defaults(classes)
     require_known(settings, [*known, "labels"] if classes.kind == "hubert" else known)
+    if settings.get("required_seq_len_multiple", 1) != 1:
+        raise InputError(
+            "`architecture.required_seq_len_multiple` would pad the frames, which is never done.",
+            "Remove it.",
+        )
     labels = [settings["labels"]] if "labels" in settings else []
     return Blueprint(lambda: _build(classes, settings, labels), read_states, blocks=BLOCKS)
 
