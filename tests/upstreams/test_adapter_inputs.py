@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from harness.errors import InputError
 from harness.models.model import resolve
 from harness.models.targets import read_target
+from harness.worker.upstreams.load import load_upstream
 from tests.upstreams.models import load
 
 SOURCE = """
@@ -183,6 +184,14 @@ def test_a_file_elsewhere_is_refused(name, code, project):
     project.add(name)
     with pytest.raises(InputError, match=rf"project/{name}, which is not among its inputs"):
         project.gain(code)
+
+
+def test_a_forward_from_outside_the_adapter_s_files_is_watched_too(project):
+    project.add("a.json")
+    upstream = load_upstream(project.model("return torch.nn.Identity()").spec, weights=True)
+    upstream.model.forward = lambda _: (project.root / "a.json").exists()
+    with pytest.raises(InputError, match=r"a\.json, which is not among its inputs"):
+        upstream(torch.zeros(1, 1))
 
 
 def test_what_an_adapter_writes_is_thrown_away(project):

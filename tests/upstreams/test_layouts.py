@@ -47,6 +47,17 @@ def test_a_folder_s_wrapper_prefix_and_extra_head(hubert, loaded_from, tmp_path)
     _, loaded = loaded_from(folder)
     assert loaded.params == hubert.num_parameters()
     assert "left out: final_proj" in loaded.loading.remarks[0]
+    with pytest.raises(InputError, match="num_hidden_layers` is 4, but the checkpoint has 2"):
+        loaded_from(folder, architecture={"num_hidden_layers": 4})
+
+
+def test_a_bare_configuration_is_counted_without_a_word_on_normalisation(hubert, store, tmp_path):
+    hubert.config.save_pretrained(tmp_path / "small")
+    for typed in ("small", "small/config.json"):
+        model = resolve(read_target(str(tmp_path / typed)), store, weights=False)
+        loaded = load(model.spec, weights=False)
+        assert (model.name, loaded.params) == ("small", hubert.num_parameters())
+        assert not loaded.has_weights
 
 
 @pytest.mark.parametrize("recorded_as", ["object", "dict"])
@@ -65,7 +76,9 @@ def test_a_lightning_file_around_torchaudio_s_model(hubert, loaded_from, tmp_pat
         import_huggingface_model(same).state_dict(),
         torchaudio_settings(same.config),
     )
-    loaded_from(save_lightning(tensors, tmp_path / "a.ckpt", encoder=settings))
+    loaded_from(path := save_lightning(tensors, tmp_path / "a.ckpt", encoder=settings))
+    with pytest.raises(InputError, match="is 8, but the checkpoint has 4"):
+        loaded_from(path, architecture={"encoder_num_heads": 8})
 
 
 @pytest.mark.parametrize("name", ["last.ckpt", "student.safetensors", "best.pt"])

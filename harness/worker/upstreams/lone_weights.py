@@ -46,8 +46,9 @@ def read_with_weights(spec: ModelSpec, read: Callable[[ModelSpec], Blueprint]) -
             file = Path(folder, CONFIG)
             file.write_text(json.dumps(recorded[0], default=lambda _: None), encoding="utf-8")
             blueprint = from_files(Input(path=file, sha256=""))
-    elif len(recorded) == 1 and spec.architecture is None:
-        blueprint = read(spec.model_copy(update={"checkpoint": None, "architecture": recorded[0]}))
+    elif len(recorded) == 1:
+        own = spec.model_copy(update={"checkpoint": None, "architecture": recorded[0]})
+        blueprint = replace(read(own), settings=recorded[0])
     elif spec.architecture is not None:
         blueprint = read(spec.model_copy(update={"checkpoint": None}))
     else:
