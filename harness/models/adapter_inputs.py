@@ -55,11 +55,12 @@ def adapter_inputs(target: Target, checkpoint: Checkpoint | None, store: Store) 
 
     snapshot = store.snapshot({f"{_SOURCE}/{name}": data for name, data in files.items()})
     folder = Input(path=snapshot.path / _SOURCE, sha256=snapshot.sha256)
+    manifest_file = target.folder.resolve() / target.file.path.name if target.file else None
     return AdapterInputs(
         Adapter(folder=folder, file=file.name, function=function),
         [extra.relative_to(file.parent) for extra in extras],
         checkpoint,
-        Origins(folders, given, target.file and target.folder.resolve() / target.file.path.name),
+        Origins(folders, given, manifest_file),
     )
 
 

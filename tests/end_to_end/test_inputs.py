@@ -38,6 +38,7 @@ def test_files_beside_an_adapter_and_its_checkpoint(harness, tmp_path):
         (tmp_path / name).write_text(text)
     first = profile("--out", "run")
     assert first["cost"]["params"] == 2 * 320
+    assert first["random_weights"]
     assert "beside/config.json" in first["inputs"]
     assert [file.name for file in tmp_path.glob("run/models/*/adapter/*")] == ["mine.py"]
     assert profile()["jobs"][0]["reused"]
@@ -64,8 +65,6 @@ def test_the_manual_s_adapters_run(examples, harness, wav2vec2_960h, tmp_path):
         manifest.write("depth: 2\n")
     torch.save(runpy.run_path(tmp_path / "mel.py")["MelGru"](64).state_dict(), tmp_path / "mel.pt")
     models = models_of(harness("profile", "wrapped.yaml", "mel.yaml", "--json", *VENV))
-    assert [(m["layers"], m["width"], m["stride"]) for m in models.values()] == [
-        (3, 768, 320),
-        (3, 64, 160),
-    ]
+    shapes = [[m["cost"][key] for key in ("layers", "width", "stride")] for m in models.values()]
+    assert shapes == [[3, 768, 320], [3, 64, 160]]
     assert not any(model["random_weights"] for model in models.values())

@@ -16,7 +16,8 @@ from harness.worker.upstreams.load import load_upstream
 from tests.upstreams.models import load
 
 SOURCE = """
-import glob, importlib, json, os, sys
+import glob, importlib, os, subprocess, sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 import numpy as np, safetensors.torch, torch
@@ -173,6 +174,8 @@ def test_a_checkpoint_s_name_is_in_the_key_only_if_the_adapter_may_go_by_it(proj
         ("a.json", "with suppress(Exception): open('ROOT/a.json')"),
         ("a.json", "with suppress(OSError): open(HERE.parent / 'a.json')"),
         ("a.json", "glob.glob('ROOT/*.json')"),
+        ("a.json", "ThreadPoolExecutor().submit(open, 'ROOT/a.json').result()"),
+        ("a.json", "subprocess.check_output(['cat', 'ROOT/a.json'])"),
         ("a.npy", "np.fromfile('ROOT/a.npy')"),
         ("a.npy", "torch.from_file('ROOT/a.npy', size=1)"),
         ("a.safetensors", "safetensors.safe_open('ROOT/a.safetensors', 'pt')"),

@@ -17,6 +17,7 @@ from harness.contract.base import Device
 from harness.errors import HarnessError
 from harness.worker.device import usable_cores
 from harness.worker.memory import available_bytes
+from harness.worker.upstreams.watch import EXTRACTION_THREAD
 
 T = TypeVar("T")
 
@@ -39,7 +40,7 @@ def run_in_processes(
     """The result of `work` for each index, in the order in which they finish."""
     processes = min(processes, len(indices))
     if device == "cuda":
-        yield from _drain(ThreadPoolExecutor(_GPU_THREADS), work, indices)
+        yield from _drain(ThreadPoolExecutor(_GPU_THREADS, EXTRACTION_THREAD), work, indices)
     elif processes <= 1:
         yield from map(work, indices)
     else:

@@ -12,10 +12,10 @@ import re
 import stat
 import sys
 import tempfile
+import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -24,6 +24,9 @@ from unittest.mock import patch
 
 from harness.contract.model import MOST_FOLDERS_UP, Lookup, Start
 from harness.errors import InputError
+
+# Such threads store features while another runs the model. Any other may be the adapter's.
+EXTRACTION_THREAD = "extraction"
 
 _SYSTEM = "/proc /sys /etc /usr /lib /lib64 /bin /sbin /nix /System /Library /private/etc"
 # Python announces what it opens and lists. These look at a file, or open it in C, unannounced.
@@ -35,7 +38,8 @@ _CODE = re.compile(r"\.(pyc?|so[.\d]*)$|\.dist-info/")
 # A library's own file of this size may hold weights.
 _WEIGHTS_BYTES = 100_000
 
-_active: ContextVar["Watch | None"] = ContextVar("watch", default=None)
+# The watch, and the thread that runs the adapter.
+_active: list[tuple["Watch", threading.Thread]] = []
 _stat = os.stat
 
 
@@ -59,7 +63,8 @@ class Watch:
                 undo.enter_context(patch(name, watched))
             sys.meta_path.append(self)
             undo.callback(sys.meta_path.remove, self)
-            undo.callback(_active.reset, _active.set(self))
+            _active.append((self, threading.current_thread()))
+            undo.callback(_active.pop)
             yield
 
     def look(self, asked: Any, pattern: str | None = None) -> None:
@@ -157,6 +162,14 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
+def _watch_here() -> Watch | None:
+    for watch, runner in _active[-1:]:
+        thread = threading.current_thread()
+        if thread is runner or not thread.name.startswith(EXTRACTION_THREAD):
+            return watch
+    return None
+
+
 @cache
 def _hooks() -> dict[str, object]:
     sys.addaudithook(_hear)
@@ -165,7 +178,7 @@ def _hooks() -> dict[str, object]:
 
 def _watched(function: Callable[..., object]) -> Callable[..., object]:
     def call(*arguments: object, **named: object) -> object:
-        if (watch := _active.get()) and named.get("dir_fd") is None:
+        if (watch := _watch_here()) and named.get("dir_fd") is None:
             watch.look(arguments[0] if arguments else named.get("filename", named.get("path")))
         return function(*arguments, **named)
 
@@ -173,11 +186,14 @@ def _watched(function: Callable[..., object]) -> Callable[..., object]:
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if (watch := _active.get()) is None:
+    if (watch := _watch_here()) is None:
         return
     match event, arguments:
         case "open", (path, _, flags) if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             watch.look(path)
+        case "subprocess.Popen", (_, [_, *words], *_):
+            for word in words:
+                watch.look(word)
         case "pathlib.Path.glob", (folder, pattern):
             watch.search(folder, str(pattern))
         case "pathlib.Path.rglob", (folder, pattern):
