@@ -23,9 +23,9 @@ def require_absent(missed: list[Lookup], origins: Origins | None) -> None:
     for lookup in missed:
         if origins and lookup.start in origins.folders:
             for path in _withheld(lookup, origins):
+                verb = "looks for" if lookup.pattern is None else "searches a folder and would find"
                 raise InputError(
-                    f"The adapter looks for {path}, which is not among its inputs.",
-                    lookup.remedy,
+                    f"The adapter {verb} {path}, which is not among its inputs.", lookup.remedy
                 )
 
 

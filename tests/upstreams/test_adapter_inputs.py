@@ -1,5 +1,6 @@
 """What an adapter reads is among its inputs, or it is refused by name."""
 
+import py_compile
 import sys
 import tempfile
 from textwrap import indent
@@ -189,6 +190,13 @@ def test_a_file_elsewhere_is_refused(name, code, project):
         project.gain(code)
 
 
+def test_a_module_elsewhere_is_refused_even_if_it_is_compiled(project):
+    project.add("extra.py")
+    py_compile.compile(project.root / "extra.py")
+    with pytest.raises(InputError, match=r"extra.*, which is not among its inputs"):
+        project.gain("sys.path.append('ROOT'); importlib.import_module('extra')")
+
+
 def test_a_forward_from_outside_the_adapter_s_files_is_watched_too(project):
     project.add("a.json")
     upstream = load_upstream(project.model("return torch.nn.Identity()").spec, weights=True)
@@ -206,6 +214,7 @@ gain = open('converted.pt').read()"""
     for name in ("code/logs/run.log", "code/converted.pt", "code/private.txt", "code/datasets.py"):
         project.add(name)
     before = project.model(code, in_forward="open('forward.log', 'a')")
+    py_compile.compile(project.root / "code" / "mine.py")
     digests = before.adapter_digests()
     assert project.gain(code, in_forward="open('forward.log', 'a')") == 3
     assert before.adapter_digests() == digests

@@ -17,7 +17,7 @@ from harness.contract.base import Device
 from harness.errors import HarnessError
 from harness.worker.device import usable_cores
 from harness.worker.memory import available_bytes
-from harness.worker.upstreams.watch import EXTRACTION_THREAD
+from harness.worker.upstreams.file_hooks import EXTRACTION_THREAD
 
 T = TypeVar("T")
 

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from harness.contract.model import Adapter, Loading, ModelSpec
 from harness.errors import InputError, suggest
 from harness.worker.upstreams.draws import Draws
+from harness.worker.upstreams.file_hooks import listening
 from harness.worker.upstreams.importing import hashable_dataclasses, supply_removed_torchaudio_names
 from harness.worker.upstreams.upstream import Upstream, is_explained, keep_first, noise
 from harness.worker.upstreams.workspace import Workspace, workspace_for
@@ -141,7 +142,7 @@ def _require_fit(
 def _running(adapter: Adapter, workspace: Workspace) -> Iterator[None]:
     """Run the user's code in its workspace, and report a failure by its file and line."""
     try:
-        with chdir(workspace.folder), workspace.watch.watching():
+        with chdir(workspace.folder), listening(workspace.watch):
             yield
     except Exception as error:
         if is_explained(error):

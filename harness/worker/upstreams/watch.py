@@ -12,34 +12,20 @@ import re
 import stat
 import sys
 import tempfile
-import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
-from unittest.mock import patch
 
 from harness.contract.model import MOST_FOLDERS_UP, Lookup, Start
 from harness.errors import InputError
 
-# Such threads store features while another runs the model. Any other may be the adapter's.
-EXTRACTION_THREAD = "extraction"
-
 _SYSTEM = "/proc /sys /etc /usr /lib /lib64 /bin /sbin /nix /System /Library /private/etc"
-# Python announces what it opens and lists. These look at a file, or open it in C, unannounced.
-_UNANNOUNCED = (
-    *("os.stat", "os.lstat", "os.access", "torch.from_file"),
-    *("safetensors.safe_open", "safetensors.numpy.safe_open", "safetensors.torch.safe_open"),
-)
 _CODE = re.compile(r"\.(pyc?|so[.\d]*)$|\.dist-info/")
 # A library's own file of this size may hold weights.
 _WEIGHTS_BYTES = 100_000
 
-# The watch, and the thread that runs the adapter.
-_active: list[tuple["Watch", threading.Thread]] = []
+# Taken before it is hooked.
 _stat = os.stat
 
 
@@ -56,17 +42,6 @@ class Watch:
         self._scratch = _prefixes(tempfile.gettempdir(), os.path.expanduser("~"))
         self._installed = _prefixes(*_installed_folders())
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        with ExitStack() as undo:
-            for name, watched in _hooks().items():
-                undo.enter_context(patch(name, watched))
-            sys.meta_path.append(self)
-            undo.callback(sys.meta_path.remove, self)
-            _active.append((self, threading.current_thread()))
-            undo.callback(_active.pop)
-            yield
-
     def look(self, asked: Any, pattern: str | None = None) -> None:
         if not isinstance(asked, str | bytes | os.PathLike):
             return
@@ -79,7 +54,8 @@ class Watch:
             if is_data and not _CODE.search(path):
                 self.read.add(path)
             return
-        if (found and not stat.S_ISREG(found.st_mode)) or self._is_a_library_starting():
+        is_harmless = not stat.S_ISREG(found.st_mode) if found else "/__pycache__/" in path
+        if is_harmless or self._is_a_library_starting():
             return
         if found and (lookup.start != "root" or path.startswith(self._scratch)):
             self.read_back = True
@@ -96,7 +72,6 @@ class Watch:
             self.look(folder or ".", pattern)
 
     def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> None:
-        """As the last of Python's finders, this hears of each module that no other has."""
         if self._is_asked_by_the_adapter():
             for folder in sys.path if path is None else path:
                 for suffix in (".py", ""):
@@ -160,50 +135,3 @@ def _status(path: str) -> os.stat_result | None:
         return _stat(path)
     except (OSError, ValueError):
         return None
-
-
-def _watch_here() -> Watch | None:
-    for watch, runner in _active[-1:]:
-        thread = threading.current_thread()
-        if thread is runner or not thread.name.startswith(EXTRACTION_THREAD):
-            return watch
-    return None
-
-
-@cache
-def _hooks() -> dict[str, object]:
-    sys.addaudithook(_hear)
-    return {name: _watched(resolve_name(name)) for name in _UNANNOUNCED}
-
-
-def _watched(function: Callable[..., object]) -> Callable[..., object]:
-    def call(*arguments: object, **named: object) -> object:
-        if (watch := _watch_here()) and named.get("dir_fd") is None:
-            watch.look(arguments[0] if arguments else named.get("filename", named.get("path")))
-        return function(*arguments, **named)
-
-    return call
-
-
-def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if (watch := _watch_here()) is None:
-        return
-    match event, arguments:
-        case "open", (path, _, flags) if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
-            watch.look(path)
-        case "subprocess.Popen", (_, [_, *words], *_):
-            for word in words:
-                watch.look(word)
-        case "pathlib.Path.glob", (folder, pattern):
-            watch.search(folder, str(pattern))
-        case "pathlib.Path.rglob", (folder, pattern):
-            watch.search(folder, f"**/{pattern}")
-        case "glob.glob", (pattern, _):
-            if parts := re.fullmatch(r"([^*?[]*/)?(.+)", os.fsdecode(pattern)):
-                watch.search(parts[1], parts[2])
-        case (("os.listdir" | "os.scandir"), (folder,)):
-            # Not the listings that an import or a glob makes on its way.
-            caller = sys._getframe(1).f_code
-            is_python_s = re.search(r"importlib|/(glob|pathlib|shutil)[./]", caller.co_filename)
-            if caller.co_name == "iterdir" or not is_python_s:
-                watch.search(folder, "*")
