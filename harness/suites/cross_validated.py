@@ -3,8 +3,8 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, cycle, islice, product, zip_longest
-from typing import Self, TypeVar
+from itertools import cycle, product, zip_longest
+from typing import Self
 
 from pydantic import Field, FiniteFloat
 
@@ -12,19 +12,16 @@ from harness.contract.audio import SAMPLE_RATE
 from harness.contract.base import Record
 from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Clip
-from harness.corpora.decode import utterance_header
-from harness.corpora.librispeech import Reading, any_subset_folder, readings_in, transcripts_of
-from harness.corpora.mixing import Babble, LevelMixture, NoisySpeech
-from harness.corpora.split import SPLITS, Split
+from harness.corpora.librispeech import Reading, any_subset_folder, transcripts_of
+from harness.corpora.mixing import LevelMixture, NoisySpeech
+from harness.corpora.split import SPLITS
 from harness.errors import InputError
 from harness.results.tasks import Source
 from harness.suites.amounts import Count, Decibels, Positive
 from harness.suites.noise import made_up_noise, noise_scenes, recorded_noise
-from harness.suites.splits import TaskData, grouped, shuffled
+from harness.suites.speaker_folds import Folds, Speaker, dealt, in_turn, rotated, usable_readings
+from harness.suites.splits import TaskData
 from harness.tasks.benchmark import PAPER_TASKS, PaperTask
-
-T = TypeVar("T")
-Folds = list[dict[Split, list[Clip]]]
 
 # Babble and mixtures need another voice from the same group.
 _FEWEST_IN_A_GROUP = 2
@@ -48,52 +45,18 @@ class CrossValidated(Record):
 
 
 @dataclass(frozen=True)
-class _Speaker:
-    # The shortest first.
-    readings: list[Reading]
-    # The recordings for ASR and SID, in two halves that share no chapter if there are two.
-    halves: tuple[list[Reading], list[Reading]]
-
-    @classmethod
-    def of(cls, readings: list[Reading], count: int) -> Self:
-        sizes = ((count + 1) // 2, count // 2)
-        chapters = list(grouped(readings, lambda reading: reading.chapter).values())
-        if len(chapters) == 1:
-            return cls(readings, (readings[:count:2], readings[1:count:2]))
-        # Chapters come in the order of their shortest recordings, and go to the halves in turn.
-        sides = [set(chain(*chapters[side::2])) for side in (0, 1)]
-        first, second = ([each for each in readings if each in side] for side in sides)
-        return cls(readings, (first[: sizes[0]], second[: sizes[1]]))
-
-    @property
-    def chosen(self) -> list[Reading]:
-        return [*self.halves[0], *self.halves[1]]
-
-    def longest(self, rank: int) -> Reading:
-        return self.readings[-1 - rank % len(self.readings)]
-
-    @property
-    def has_two_chapters(self) -> bool:
-        return self.halves[0][0].chapter != self.halves[1][0].chapter
-
-
-@dataclass(frozen=True)
 class _Pool:
     sources: Sources
     recipe: CrossValidated
     seed: int
     subset: str
-    speakers: list[_Speaker]
+    speakers: list[Speaker]
 
     @classmethod
     def choose(cls, sources: Sources, recipe: CrossValidated, seed: int) -> Self:
         folder = any_subset_folder(sources, "test-clean")
-        by_speaker = grouped(readings_in(folder), lambda reading: reading.speaker)
-        usable = (_long_enough(by_speaker[name], recipe) for name in shuffled(by_speaker, seed))
-        speakers = [
-            _Speaker.of(readings, recipe.recordings_per_speaker)
-            for readings in islice((each for each in usable if len(each) > 1), recipe.speakers)
-        ]
+        usable = usable_readings(folder, recipe.speakers, recipe.shortest_seconds, seed)
+        speakers = [Speaker.of(readings, recipe.recordings_per_speaker) for readings in usable]
         if len(speakers) < (needed := _FEWEST_IN_A_GROUP * recipe.folds):
             raise InputError(
                 f"{folder} gives {len(speakers)} speakers, but {recipe.folds} folds need {needed}. "
@@ -103,12 +66,10 @@ class _Pool:
         return cls(sources, recipe, seed, folder.name.lower(), speakers)
 
     def asr(self) -> TaskData:
-        groups = _dealt(self.speakers, self.recipe.folds)
+        groups = dealt(self.speakers, self.recipe.folds)
         clips = [[r.recording for speaker in group for r in speaker.chosen] for group in groups]
-        method = f"{self._recordings} {_in_turn(len(groups))}"
-        return self._data(
-            "asr", _rotated(clips), transcripts_of(self._chosen), self._voices, method
-        )
+        method = f"{self._recordings} {in_turn(len(groups))}"
+        return self._data("asr", rotated(clips), transcripts_of(self._chosen), self._voices, method)
 
     def sid(self) -> TaskData:
         """Within a chapter, the room and the microphone would give the speaker away."""
@@ -120,7 +81,7 @@ class _Pool:
                 "Point --data librispeech= at a whole subset, or leave SID out with --tasks.",
             )
 
-        def half(side: int, speakers: Sequence[_Speaker]) -> list[Clip]:
+        def half(side: int, speakers: Sequence[Speaker]) -> list[Clip]:
             return [reading.recording for each in speakers for reading in each.halves[side]]
 
         folds: Folds = [
@@ -130,7 +91,7 @@ class _Pool:
                 "test": half(side, group),
             }
             for side in (0, 1)
-            for group in _dealt(tested, self.recipe.folds)
+            for group in dealt(tested, self.recipe.folds)
         ]
         method = (
             f"{self._recordings} Half of each speaker's recordings train the probe, and the other "
@@ -143,8 +104,8 @@ class _Pool:
 
     def se(self) -> TaskData:
         folder = self.sources.given("noise")
-        scenes = _dealt(noise_scenes(folder, self.seed), self.recipe.folds) if folder else []
-        groups = _dealt(self.speakers, len(scenes) or self.recipe.folds)
+        scenes = dealt(noise_scenes(folder, self.seed), self.recipe.folds) if folder else []
+        groups = dealt(self.speakers, len(scenes) or self.recipe.folds)
         rng, levels = random.Random(f"{self.seed} se"), cycle(self.recipe.snr_db)
         clips: list[list[Clip]] = [[] for _ in groups]
         voices: dict[str, list[str]] = {}
@@ -156,18 +117,16 @@ class _Pool:
                 reading = speaker.longest(number)
                 name = f"{reading.id}_{number}"
                 made.append(NoisySpeech(name, reading.path, self._longest, noise, next(levels)))
-                babble = noise.paths if isinstance(noise, Babble) else ()
-                heard = {other.speaker for other in others if other.path in babble}
-                voices[name] = [reading.speaker, *sorted(heard)]
+                voices[name] = [reading.speaker]
         noise_used = "recorded noise" if folder else "babble and generated noise"
         method = (
-            f"The speech is mixed with {noise_used}. {_in_turn(len(groups))} "
+            f"The speech is mixed with {noise_used}. {in_turn(len(groups))} "
             "Each group has its own noise."
         )
-        return self._data("se", _rotated(clips), {}, voices, method, noise=folder is not None)
+        return self._data("se", rotated(clips), {}, voices, method, noise=folder is not None)
 
     def ss(self) -> TaskData:
-        groups = _dealt(self.speakers, self.recipe.folds)
+        groups = dealt(self.speakers, self.recipe.folds)
         rng = random.Random(f"{self.seed} ss")
         clips: list[list[Clip]] = [[] for _ in groups]
         voices: dict[str, list[str]] = {}
@@ -181,8 +140,8 @@ class _Pool:
                 name = f"{pair[0].id}_{pair[1].id}_{number}"
                 made.append(LevelMixture(name, tuple(r.path for r in pair), self._longest, levels))
                 voices[name] = [reading.speaker for reading in pair]
-        method = f"Each mixture has two speakers of one group. {_in_turn(len(groups))}"
-        return self._data("ss", _rotated(clips), {}, voices, method)
+        method = f"Each mixture has two speakers of one group. {in_turn(len(groups))}"
+        return self._data("ss", rotated(clips), {}, voices, method)
 
     @property
     def _longest(self) -> int:
@@ -222,26 +181,3 @@ class _Pool:
             sources=[speech, Source(corpus="noise")] if noise else [speech],
             method=method,
         )
-
-
-def _long_enough(readings: list[Reading], recipe: CrossValidated) -> list[Reading]:
-    """The shortest first."""
-    samples = {reading: utterance_header(reading.path).samples for reading in readings}
-    usable = [each for each in readings if samples[each] >= recipe.shortest_seconds * SAMPLE_RATE]
-    return sorted(usable, key=samples.__getitem__)
-
-
-def _dealt(items: list[T], hands: int) -> list[list[T]]:
-    return [items[first::hands] for first in range(min(hands, len(items)))]
-
-
-def _rotated(groups: list[list[Clip]]) -> Folds:
-    turns = (groups[first:] + groups[:first] for first in range(len(groups)))
-    return [{"train": list(chain(*rest)), "dev": dev, "test": test} for test, dev, *rest in turns]
-
-
-def _in_turn(groups: int) -> str:
-    return (
-        f"The speakers are dealt into {groups} groups. Each group is tested in turn, with the next "
-        "as dev and the rest for training."
-    )

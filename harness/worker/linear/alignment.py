@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from harness.worker.linear.ctc import BLANK
 from harness.worker.linear.frames import Batch, Reader
 from harness.worker.linear.minimise import minimise
 from harness.worker.linear.moments import Standardised, penalised
@@ -45,9 +44,8 @@ def align(
     alignments = {}
     for batch in train:
         logs = linear(read(batch), weight, bias).view(-1, transcripts.size).log_softmax(1)
-        lattice, counted = transcripts.lattice(batch, logs)
-        shares, symbols = lattice.occupancies().topk(_SYMBOLS_A_FRAME)
-        alignments[batch] = Alignment(symbols.int(), (shares.clamp(min=0) * counted).half())
+        shares, symbols = transcripts.aligned(batch, logs)[1].topk(_SYMBOLS_A_FRAME)
+        alignments[batch] = Alignment(symbols.int(), shares.clamp(min=0).half())
     return alignments
 
 
@@ -59,33 +57,32 @@ def at_most(batches: list[Batch], most: int) -> list[Batch]:
 def _fit_aligner(
     train: list[Batch], read: Reader, moments: Standardised, transcripts: Transcripts
 ) -> tuple[Tensor, Tensor]:
-    factor = penalised(moments.correlation, _WHITENING_PENALTY).double()
-    identity = torch.eye(len(factor), dtype=factor.dtype, device=factor.device)
+    factor = penalised(moments.correlation, _WHITENING_PENALTY)
+    identity = torch.eye(len(factor), device=factor.device)
     whitening = torch.linalg.solve_triangular(factor, identity, upper=False)
-    # A point is [outputs, width + 1], in units that give every symbol about the same curvature.
-    units = (2 * transcripts.prior + _WEIGHT_DECAY).rsqrt()
-    units[BLANK] = 1.5
-    units = units.repeat(transcripts.repeats)[:, None]
-    start = transcripts.prior.log().repeat(transcripts.repeats)
+    mean, scale = moments.mean.float(), moments.scale.float()
+    # A point is [outputs, width + 1]: weights on whitened rows, then biases beyond the prior's.
+    # Its units give every symbol about the same curvature, which is greatest at even odds.
+    prior = transcripts.prior.repeat(transcripts.repeats)
+    units = (2 * prior.clamp(max=0.25) + _WEIGHT_DECAY).rsqrt()[:, None]
     count = sum(len(read(batch)) for batch in train)
 
     def linear_map(point: Tensor) -> tuple[Tensor, Tensor]:
         scaled = point * units
-        return moments.on_raw_rows(scaled[:, :-1] @ whitening, start + scaled[:, -1])
+        return moments.on_raw_rows(scaled[:, :-1] @ whitening, prior.log() + scaled[:, -1])
 
     def objective(point: Tensor) -> tuple[float, Tensor]:
         weight, bias = linear_map(point)
         total, gradient = 0.0, torch.zeros_like(point)
         for batch in train:
             rows = read(batch)
-            loss, errors = transcripts.loss(
-                batch, linear(rows, weight, bias).view(-1, transcripts.size)
-            )
+            logits = linear(rows, weight, bias).view(-1, transcripts.size)
+            loss, errors = transcripts.loss(batch, logits)
             errors = errors.view(len(rows), -1).T
             total += loss
             gradient[:, :-1] += linear(errors, rows.T)
             gradient[:, -1] += errors.sum(1)
-        standardised = (gradient[:, :-1] - gradient[:, -1:] * moments.mean) * moments.scale
+        standardised = (gradient[:, :-1] - gradient[:, -1:] * mean) * scale
         whitened = (point * units)[:, :-1]
         gradient[:, :-1] = standardised @ whitening.T + count * _WEIGHT_DECAY * whitened
         decay = _WEIGHT_DECAY / 2 * float(whitened.square().sum())

@@ -17,8 +17,8 @@ from harness.worker.probes.stored import Stored
 # Of equals on dev, the first is taken.
 _PENALTIES = (1.0, 3.0, 0.3, 10.0, 0.1, 0.03, 0.01, 100.0)
 _BATCH = 2048
-# The logits' spread has a normal prior this wide, so that a small dev set makes no probe sure.
-_LIKELY_SPREAD = 3.0
+# Where dev speaks against the scores, they still break ties between equally common classes.
+_LEAST_SCALE = 1e-6
 _NEWTON_STEPS = 12
 _CALIBRATION_EXAMPLES = 2 * _BATCH
 
@@ -62,7 +62,11 @@ class Classification:
             weights /= answers.bincount()[answers]
             weights /= weights.mean()
         rows, tried = read(dev), []
+        heard = read(fold.train[:: 1 + len(fold.train) // _BATCH])
         for weight, bias in self._discriminants(fold.train, classes, read):
+            scores = heard @ weight + bias
+            spread = float(scores.var(1, correction=0).mean().sqrt()) or 1.0
+            weight, bias = weight / spread, bias / spread
             loss, scale = _calibrate(rows @ weight + bias, classes.log_prior, answers, weights)
             tried.append((loss, scale * weight, scale * bias + classes.log_prior))
         best = min(range(len(tried)), key=lambda index: tried[index][0])
@@ -100,7 +104,7 @@ class Classification:
         scale = inverse_deviation(mean, variance)
         residuals = ((read(b) - means[answers(b)]) * scale / len(train) ** 0.5 for b in batches)
         centres = ((means - mean) * scale).T
-        if len(train) < len(mean):  # Then the residuals' few directions are quicker to find.
+        if 2 * len(train) < len(mean):  # Then the residuals' few directions are quicker to find.
             _, deviations, axes = torch.linalg.svd(torch.cat(list(residuals)), full_matrices=False)
             variances, axes = deviations.square(), axes.T
         else:
@@ -138,22 +142,22 @@ def _batches(positions: list[int]) -> list[list[int]]:
 def _calibrate(
     scores: Tensor, log_prior: Tensor, answers: Tensor, weights: Tensor
 ) -> tuple[float, float]:
-    """The least loss on dev, in bits an example, and the scale of the scores that gives it."""
+    """The least loss on dev, in bits an example, and the scale of the scores that gives it.
+
+    Each unit of scale costs a nat, so that a small dev set makes no probe sure.
+    """
     scores = scores - scores.mean(1, keepdim=True)
-    spread = float(scores.square().mean().sqrt())
-    unit = _LIKELY_SPREAD / spread if spread > 0 else 0.0
-    scores = scores * unit
     right = scores.gather(1, answers[:, None])[:, 0]
-    low, high, scale = 0.0, math.inf, 0.0
+    low, high, scale = _LEAST_SCALE, math.inf, _LEAST_SCALE
     for _ in range(_NEWTON_STEPS):
         probabilities = (scale * scores + log_prior).softmax(1)
         expected = (probabilities * scores).sum(1)
-        slope = scale + float(weights @ (expected - right))
-        curvature = 1 + float(weights @ ((probabilities * scores**2).sum(1) - expected**2))
+        slope = 1 + float(weights @ (expected - right))
+        curvature = float(weights @ ((probabilities * scores**2).sum(1) - expected**2))
         low, high = (low, scale) if slope > 0 else (scale, high)
-        scale -= slope / curvature
+        scale -= slope / max(curvature, 1e-9)
         if not low <= scale <= high:
             scale = (low + high) / 2
     logs = (scale * scores + log_prior).log_softmax(1).gather(1, answers[:, None])[:, 0]
-    loss = scale**2 / 2 - float(weights @ logs)
-    return loss / max(1, len(answers)) / math.log(2), scale * unit
+    loss = scale - float(weights @ logs)
+    return loss / max(1, len(answers)) / math.log(2), scale

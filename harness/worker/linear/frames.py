@@ -39,11 +39,12 @@ class Frames:
         self._averaged = max(1, round(ROW_SAMPLES / 2 / stored.stride))
         self._joined = 2 if round(ROW_SAMPLES / stored.stride) > 1 else 1
         self.stride = stored.stride * self._averaged * self._joined
+        frames = (stored.frames(example) for example in job.examples)
+        self._counts = [-(-each // (self._averaged * self._joined)) for each in frames]
         self.batches = list(self._batches())
 
     def count(self, position: int) -> int:
-        frames = self._stored.frames(self.job.examples[position])
-        return -(-frames // (self._averaged * self._joined))
+        return self._counts[position]
 
     def of(self, fold: int, part: str) -> list[Batch]:
         return [batch for batch in self.batches if batch.parts[fold] == part]

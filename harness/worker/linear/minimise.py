@@ -10,9 +10,15 @@ _SHORTENING = 0.3
 
 
 def minimise(
-    objective: Callable[[Tensor], tuple[float, Tensor]], start: Tensor, calls: int
+    objective: Callable[[Tensor], tuple[float, Tensor]],
+    start: Tensor,
+    calls: int,
+    tolerance: float = 0,
 ) -> Tensor:
-    """The objective gives its value and gradient, and should have a curvature near 1."""
+    """The objective gives its value and gradient, and should have a curvature near 1.
+
+    It stops early once the next step promises less than `tolerance` times the value.
+    """
     point, (value, gradient) = start, objective(start)
     history: deque[tuple[Tensor, Tensor]] = deque(maxlen=_REMEMBERED_STEPS)
     step, scale = -gradient, 1.0
@@ -29,6 +35,8 @@ def minimise(
             scale /= _SHORTENING
         point, value, gradient = point + step, new_value, new_gradient
         step = -_newton_step(gradient, history, scale)
+        if len(history) > 1 and -_dot(gradient, step) / 2 < tolerance * value:
+            break
     return point
 
 

@@ -1,6 +1,5 @@
 """Recognition: a linear discriminant between the symbols, calibrated and measured by CTC."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,13 +20,14 @@ from harness.worker.onednn import linear
 from harness.worker.probes.stored import Stored
 
 # The first is calibrated, and the others borrow its calibration.
-_PENALTIES = (0.1, 0.01, 1.0)
+_PENALTIES = (0.3, 0.03, 3.0)
 # A symbol's mean is drawn to the overall mean as by so many frames, which tames the rare ones.
 _SHRINKING_FRAMES = 5
-_CALIBRATION_CALLS = 8
+_CALIBRATION_CALLS = 12
+_CALIBRATION_TOLERANCE = 5e-4
 _CALIBRATION_BATCHES = 4
-_START = (1.0, 0.5, 0.0)
-_UNITS = (5.0, 5.0, 3.0)
+_START = (1.0, 1.3, -0.2)
+_UNITS = (2.5, 4.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Recognition:
             return probe.logits(probe.scores(read(batch)), calibration)
 
         losses = [
-            sum(sum(_bits(batch, logits(probe, batch), transcripts)) for batch in dev)
+            sum(sum(transcripts.bits(batch, logits(probe, batch))) for batch in dev)
             for probe in probes
         ]
         best = losses.index(min(losses))
@@ -94,7 +94,7 @@ class Recognition:
         self, batch: Batch, logits: Tensor, transcripts: Transcripts
     ) -> Iterator[tuple[int, Output]]:
         parts = logits.split(list(map(transcripts.outputs, batch.positions)))
-        all_bits = _bits(batch, logits, transcripts)
+        all_bits = transcripts.bits(batch, logits)
         for position, own, bits in zip(batch.positions, parts, all_bits, strict=True):
             symbols = transcripts.symbols(position)
             too_long = "Loss as by guessing: the transcript has more symbols than there are frames."
@@ -140,7 +140,7 @@ def _discriminants(
         raw = moments.on_raw_rows(
             (weight * scale).flatten(0, 1), (-distances / 2 * scale).flatten()
         )
-        yield _Discriminant(*raw, transcripts.prior.log().float())
+        yield _Discriminant(*raw, transcripts.prior.log())
 
 
 def _calibrate(
@@ -164,15 +164,5 @@ def _calibrate(
             ).cpu()
         return total / count, gradient * units / count
 
-    return units * minimise(objective, torch.tensor(_START) / units, _CALIBRATION_CALLS)
-
-
-def _bits(batch: Batch, logits: Tensor, transcripts: Transcripts) -> list[float]:
-    """A transcript that does not fit its frames costs as much as guessing every symbol."""
-    losses = transcripts.lattice(batch, logits.log_softmax(1))[0].losses().tolist()
-    return [
-        max(0.0, loss) / math.log(2)
-        if transcripts.fits(position)
-        else len(transcripts.symbols(position)) * math.log2(transcripts.size)
-        for position, loss in zip(batch.positions, losses, strict=True)
-    ]
+    start = torch.tensor(_START) / units
+    return units * minimise(objective, start, _CALIBRATION_CALLS, _CALIBRATION_TOLERANCE)

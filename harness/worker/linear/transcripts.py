@@ -1,12 +1,14 @@
 """A fold's transcripts, in the symbols of its training text, against a probe's outputs."""
 
+import math
 from collections import Counter
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from harness.errors import InputError
-from harness.worker.linear.ctc import BLANK, Lattice, frames_needed
+from harness.worker.linear.ctc import BLANK, Lattice, Symbols, frames_needed
 from harness.worker.linear.frames import ROW_SAMPLES, Batch, Frames
 
 # It stands for every symbol that the training text lacks.
@@ -31,11 +33,18 @@ class Transcripts:
             symbol: number for number, symbol in enumerate(sorted(counts), _UNSEEN + 1)
         }
         self.size = len(self._alphabet)
+        # Only the transcripts that fit their frames.
+        self._encoded: dict[int, Symbols] = {}
+        for position in (each for _, part in self._job.folds[fold] for each in part):
+            numbers = [self._numbers.get(symbol, _UNSEEN) for symbol in self.symbols(position)]
+            encoded = np.array(numbers, np.int64)
+            if frames_needed(encoded) <= self.outputs(position):
+                self._encoded[position] = encoded
         self._check(train, counts.total())
         # As Good and Turing estimate it, new symbols are as common as those that were seen once.
         unseen = 1 + sum(count == 1 for count in counts.values())
         blanks = max(1, sum(map(self.outputs, train)) - counts.total())
-        prior = torch.tensor([blanks, unseen, *map(counts.get, self._numbers)], dtype=torch.float64)
+        prior = torch.tensor([blanks, unseen, *map(counts.get, self._numbers)])
         self.prior = (prior / prior.sum()).to(self._job.device)
 
     def symbols(self, position: int) -> list[str]:
@@ -46,26 +55,35 @@ class Transcripts:
         return self._frames.count(position) * self.repeats
 
     def fits(self, position: int) -> bool:
-        return frames_needed(self._encoded(position)) <= self.outputs(position)
+        return position in self._encoded
 
-    def lattice(self, batch: Batch, logs: Tensor) -> tuple[Lattice, Tensor]:
-        """Also a column that is 0 for the frames of transcripts that do not fit, and else 1."""
-        fitting = list(map(self.fits, batch.positions))
-        sizes = list(map(self.outputs, batch.positions))
-        transcripts = [
-            logs.new_tensor(self._encoded(position) if fits else [], dtype=torch.long)
-            for position, fits in zip(batch.positions, fitting, strict=True)
+    def bits(self, batch: Batch, logits: Tensor) -> list[float]:
+        """CTC's loss. A transcript that does not fit costs as much as guessing every symbol."""
+        losses = self._lattice(batch, logits.log_softmax(1)).losses()
+        return [
+            loss / math.log(2)
+            if self.fits(each)
+            else len(self.symbols(each)) * math.log2(self.size)
+            for each, loss in zip(batch.positions, losses, strict=True)
         ]
-        counted = torch.tensor(fitting).repeat_interleave(torch.tensor(sizes))
-        return Lattice(logs, sizes, transcripts), counted.to(logs)[:, None]
+
+    def aligned(self, batch: Batch, logs: Tensor) -> tuple[float, Tensor]:
+        """CTC's loss in nats, and the occupancies. Transcripts that do not fit have neither."""
+        lattice = self._lattice(batch, logs)
+        loss, occupancies = 0.0, lattice.occupancies()
+        parts = occupancies.split(list(map(self.outputs, batch.positions)))
+        for position, own, part in zip(batch.positions, lattice.losses(), parts, strict=True):
+            if self.fits(position):
+                loss += own
+            else:
+                part.zero_()
+        return loss, occupancies
 
     def loss(self, batch: Batch, logits: Tensor) -> tuple[float, Tensor]:
-        """CTC's, in nats, and its gradient. Transcripts that do not fit add nothing."""
+        """CTC's, in nats, and its gradient."""
         logs = logits.log_softmax(1)
-        lattice, counted = self.lattice(batch, logs)
-        losses = zip(batch.positions, lattice.losses().tolist(), strict=True)
-        total = sum(loss for position, loss in losses if self.fits(position))
-        return total, logs.exp().sub_(lattice.occupancies()).mul_(counted)
+        loss, occupancies = self.aligned(batch, logs)
+        return loss, logs.exp().mul_(occupancies.sum(1, keepdim=True)).sub_(occupancies)
 
     def text(self, symbols: list[str]) -> str:
         return " ".join(self._separator.join(symbols).split())
@@ -74,8 +92,9 @@ class Transcripts:
         path = logits.argmax(1).unique_consecutive().tolist()
         return self.text([self._alphabet[number] for number in path if number != BLANK])
 
-    def _encoded(self, position: int) -> list[int]:
-        return [self._numbers.get(symbol, _UNSEEN) for symbol in self.symbols(position)]
+    def _lattice(self, batch: Batch, logs: Tensor) -> Lattice:
+        transcripts = [self._encoded.get(each, np.zeros(0, np.int64)) for each in batch.positions]
+        return Lattice(logs, list(map(self.outputs, batch.positions)), transcripts)
 
     def _check(self, train: list[int], symbols: int) -> None:
         if not symbols:

@@ -12,7 +12,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # Each takes a few hundred megabytes, and more would only wait for Python's lock.
-_MOST_THREADS = 6
+_MOST_THREADS = 4
 
 
 def workers(job: LinearJob, label: str, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
