@@ -25,6 +25,13 @@ class Schedule(Record):
     evaluate_every: PositiveInt
     # Of points that are equal on dev, prefer the lower dev loss to the earlier point.
     break_ties: bool = False
+    # The share of the updates over which the rate rises, before it falls to 0. None: constant.
+    warm_up: float | None = Field(default=None, ge=0, lt=1)
+    # The layer weights learn so many times faster than the head.
+    layer_rate_factor: float = Field(default=1, gt=0, allow_inf_nan=False)
+    # These two concern only recognition. See worker/probes/fast_start.py.
+    fast_start: bool = False
+    specaugment: bool = True
 
 
 class Training(Schedule):

@@ -20,12 +20,18 @@ one_subset:
 # Chosen on dev: see docs/probes.md.
 training:
   asr:
-    # CTC emits nothing for the first 400 to 1,200 updates, and for longer at a higher rate.
-    updates: 1500
+    updates: 400
     batch_size: 4
-    evaluate_every: 300
-    learning_rate: 5.0e-4
-    sweep: [2.5e-4, 5.0e-4, 1.0e-3]
+    evaluate_every: 100
+    learning_rate: 2.0e-3
+    sweep: [1.0e-3, 2.0e-3, 4.0e-3]
+    # Without these, CTC emits only blanks for most of a schedule several times as long.
+    fast_start: true
+    warm_up: 0.1
+    layer_rate_factor: 20
+    specaugment: false
+    # A weak model gets every word wrong long after it has begun to spell.
+    break_ties: true
   sid:
     updates: 4000
     batch_size: 32

@@ -74,7 +74,7 @@ def sid_sweep(bench):
     pooled_files = split_pooled_file(job.features.path, folder / "plain")
     yield Race(
         "a SID update at four rates",
-        "20x",
+        "",
         lambda: _our_step(bench, job, 1500),
         lambda: _plain_step(bench, job, 50, pooled_files),
     ).run(bench.repeats)

@@ -17,6 +17,14 @@ from harness.worker.probes.stage import probe
 accuracy, word_error_rate = METRICS["accuracy"].value, METRICS["wer"].value
 
 LAYERS, WIDTH = 3, 16
+# What `quick` sets for recognition, besides the numbers.
+FAST = {
+    "fast_start": True,
+    "warm_up": 0.1,
+    "layer_rate_factor": 20,
+    "specaugment": False,
+    "break_ties": True,
+}
 # The one state that tells anything. The others are noise.
 TELLING_LAYER = 1
 

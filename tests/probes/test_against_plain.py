@@ -99,7 +99,7 @@ def test_sid_trains_as_the_plain_recipe_does(tmp_path, layers):
     files = split_pooled_file(job.features.path, tmp_path / "files")
     learners, plain = learners_of(job), PlainProbe(job, 2, 1e-2, pooled_files=files)
     learner, norms = learners.build(2), []
-    optimiser = Optimiser(learner, 1e-2, learners.epsilon)
+    optimiser = Optimiser(learner, job.training, 1e-2, learners.epsilon)
 
     for update, loss in enumerate(learner.backward(range(8))):
         norms.append(parameters_to_vector(each.grad for each in parameters(learner)).norm())
@@ -132,8 +132,9 @@ def test_optimiser_steps_as_the_protocols_does(tmp_path, task, kind, scale):
     learner = SimpleNamespace(featurizer=torch.nn.Identity(), head=torch.nn.Linear(7, 5))
     ours = [torch.nn.init.zeros_(each) for each in parameters(learner)]
     theirs = [each.detach().clone().requires_grad_() for each in ours]
-    epsilon = learners_of(make_job(tmp_path, task, sizes=(1, 1, 1))).epsilon
-    optimiser, reference = Optimiser(learner, 0.01, epsilon), kind(theirs, lr=0.01)
+    job = make_job(tmp_path, task, sizes=(1, 1, 1))
+    optimiser = Optimiser(learner, job.training, 0.01, learners_of(job).epsilon)
+    reference = kind(theirs, lr=0.01)
     for step in range(5):
         for our, their in zip(ours, theirs, strict=True):
             their.grad = scale * (step + 1) * torch.randn_like(their)

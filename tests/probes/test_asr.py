@@ -7,10 +7,21 @@ from hypothesis import strategies as st
 
 from harness.contract.probes import Output
 from harness.errors import InputError
-from harness.worker.probes.alphabets import BLANK, English
+from harness.worker.probes.alphabets import BLANK, English, FromText
+from harness.worker.probes.fast_start import Standardiser
+from harness.worker.probes.recognition import Recognition
 from harness.worker.probes.specaugment import draw_augmentations
+from harness.worker.probes.stored import Stored
 from tests.probes.plain import plain_augment
-from tests.probes.problems import make_job, run_probe, word_error_rate
+from tests.probes.problems import (
+    FAST,
+    WIDTH,
+    make_clip,
+    make_job,
+    run_probe,
+    store_job,
+    word_error_rate,
+)
 
 transcripts = st.lists(st.text("ABZ'", min_size=1, max_size=3), min_size=1).map(" ".join)
 encode, decode = English().encode, English().decode
@@ -33,6 +44,49 @@ def test_a_perfect_alignment_decodes_to_its_transcript(text):
     hypothesis = decode(frames)
     assert hypothesis == text
     assert word_error_rate([Output(id="a", reference=text, hypothesis=hypothesis)]) == 0
+
+
+@given(st.lists(st.text().map(lambda text: " ".join(text.split())), min_size=1), st.booleans())
+def test_any_training_text_can_be_spelt(labels, tokens):
+    alphabet = FromText(labels, tokens=tokens)
+    for label in labels:
+        symbols = alphabet.encode(label)
+        assert all(BLANK < symbol < alphabet.size for symbol in symbols)
+        assert alphabet.decode([BLANK, *symbols]) == label
+
+
+@pytest.mark.parametrize("spelling", ["characters", "tokens"])
+def test_symbols_that_training_never_saw_are_errors_and_the_text_is_kept(tmp_path, spelling):
+    job = make_job(tmp_path, "asr", sizes=(3, 1, 1), updates=1, spelling=spelling, **FAST)
+    changes = {"dev": relabel(job.dev, "ж"), "test": relabel(job.test, "ß é"), "metric": "cer"}
+
+    (trial,) = run_probe(job.model_copy(update=changes), tmp_path / "run").trials
+
+    assert trial.outputs[0].reference == "ß é"
+    assert word_error_rate(trial.outputs) >= trial.best_dev_metric == 100
+
+
+@pytest.mark.parametrize(("stride", "times"), [(160, 1), (320, 1), (384, 2), (640, 2), (1280, 4)])
+def test_frames_are_repeated_to_reach_fifty_a_second(tmp_path, stride, times):
+    job = make_job(tmp_path, "asr", sizes=(1, 1, 1), stride=stride)
+    features = torch.randn(3, 2)
+    found = Recognition(job).transform(job.test[0])(features)
+    assert torch.equal(found, features.repeat_interleave(times, 0))
+
+
+def test_a_fast_start_standardises_every_feature_but_a_constant_one(tmp_path):
+    random = np.random.default_rng(0)
+    clips = [make_clip("asr", random, layers=1) for _ in range(4)]
+    for clip in clips:
+        clip.states = 50 + clip.states * np.r_[0, np.linspace(1, 3, WIDTH - 1)]
+    job = store_job(tmp_path, "asr", clips, clips[:1], clips[:1], form="raw")
+    stored = Stored(job)
+    standardise = Standardiser(stored, job.train)
+
+    (found,) = torch.cat([standardise(stored.states(each)) for each in job.train], 1)
+
+    assert found.mean(0).tolist() == pytest.approx([0] * WIDTH, abs=1e-3)
+    assert found.std(0, correction=0).tolist() == pytest.approx([0] + [1] * (WIDTH - 1), abs=1e-3)
 
 
 def test_a_symbol_that_is_no_letter_makes_its_word_wrong():

@@ -22,6 +22,16 @@ def test_heads_have_the_protocols_sizes(task, parameters, shape):
     assert run_head(task, head, torch.zeros(1, 4, 768), samples=1600, stride=320).shape == shape
 
 
+def test_a_task_that_is_not_the_papers_gets_no_head():
+    with pytest.raises(KeyError):
+        build_head("emotion", 8, stride=320)
+
+
+def test_the_counted_asr_head_reads_repeated_frames_as_the_probe_does():
+    head = build_head("asr", 8, stride=1280)
+    assert len(run_head("asr", head, torch.zeros(1, 3, 8), samples=4000, stride=1280)) == 12
+
+
 @pytest.mark.parametrize(
     ("stride", "frames", "expected"),
     [

@@ -2,10 +2,19 @@
 
 from statistics import fmean
 
+import numpy as np
 import pytest
 
-from harness.worker.probes import specaugment
-from tests.probes.problems import TELLING_LAYER, accuracy, make_job, run_probe, word_error_rate
+from tests.probes.problems import (
+    FAST,
+    TELLING_LAYER,
+    Clip,
+    accuracy,
+    make_job,
+    run_probe,
+    store_job,
+    word_error_rate,
+)
 
 
 def only_trial(folder, task, **options):
@@ -24,13 +33,38 @@ def test_sid_finds_the_speakers_and_the_state_that_tells_them_apart(tmp_path):
     assert sum(trial.layer_weights) == pytest.approx(1)
 
 
-def test_asr_learns_to_spell(tmp_path, monkeypatch):
-    # The protocol's time masks would hide all of a clip that has only five frames.
-    monkeypatch.setattr(specaugment, "_TIME_MASK_LIMIT", 2)
-    options = {"sizes": (64, 4, 8), "width": 256, "samples": 1700, "batch_size": 16}
-    trial = only_trial(tmp_path, "asr", updates=45, **options)
+def spoken(random, units, separator, *, count, frames_each):
+    """Units in turn. The telling state points at each faintly, beside large constants."""
+    said = random.permutation(len(units))[:count]
+    states = random.normal(size=(2, count * frames_each, 16))
+    states[TELLING_LAYER] = 0.2 * states[TELLING_LAYER] + np.eye(16)[said.repeat(frames_each)]
+    states[..., 8:] += 30
+    return Clip(states, np.zeros((1, 400)), separator.join(units[index] for index in said))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "units", "separator", "count", "stride", "frames_each"),
+    [
+        # Without repeated frames, one could not hold a letter and the two closing symbols.
+        ("english", "ETAO", "", 1, 1280, 1),
+        ("characters", "سé水ß", "", 3, 320, 3),
+        ("tokens", ["tʃ", "t", "aɪ", "AH0"], " ", 3, 320, 3),  # noqa: RUF001
+    ],
+)
+def test_asr_learns_to_spell(tmp_path, spelling, units, separator, count, stride, frames_each):
+    random = np.random.default_rng(0)
+    clips = [
+        spoken(random, units, separator, count=count, frames_each=frames_each) for _ in range(72)
+    ]
+    options = {"updates": 30, "batch_size": 8, "learning_rates": [2e-3], **FAST}
+    splits = clips[:64], clips[64:66], clips[66:]
+    job = store_job(tmp_path, "asr", *splits, spelling=spelling, stride=stride, **options)
+
+    (trial,) = run_probe(job, tmp_path / "run").trials
+
+    assert [each.hypothesis for each in trial.outputs] == [each.label for each in clips[66:]]
     assert word_error_rate(trial.outputs) == 0
-    assert {each.reference for each in trial.outputs} <= set("ETAO")
+    assert trial.layer_weights[TELLING_LAYER] > 0.55
 
 
 def test_se_beats_the_noisy_input(tmp_path):

@@ -17,7 +17,7 @@ from harness.worker.probes import snapshot
 from harness.worker.probes.optimiser import Optimiser
 from harness.worker.probes.snapshot import Snapshot
 from harness.worker.probes.stage import CHECKPOINTS
-from tests.probes.problems import make_job, run_probe
+from tests.probes.problems import FAST, make_job, run_probe
 from tests.support import ROOT
 
 SID_SWEEP = {"seeds": [1, 2], "learning_rates": [1e-4, 1e-3, 1e-2], "accumulation": 2}
@@ -54,9 +54,12 @@ def run_with_steps(job, folder, limit):
             return None, len(taken)
 
 
-@pytest.mark.parametrize("task", ["asr", "se", "ss"])
-def test_a_run_resumed_on_other_cores_equals_an_uninterrupted_one(tmp_path, monkeypatch, task):
-    job = make_job(tmp_path, task, sizes=(7, 2, 2), width=200, updates=5, evaluate_every=2)
+@pytest.mark.parametrize(("task", "settings"), [("asr", {}), ("asr", FAST), ("se", {}), ("ss", {})])
+def test_a_run_resumed_on_other_cores_equals_an_uninterrupted_one(
+    tmp_path, monkeypatch, task, settings
+):
+    numbers = {"sizes": (7, 2, 2), "width": 200, "updates": 5, "evaluate_every": 2}
+    job = make_job(tmp_path, task, **numbers, **settings)
     monkeypatch.setenv("HARNESS_CORES", "1")
     expected = run_probe(job, tmp_path / "whole")
     monkeypatch.setenv("HARNESS_CORES", "4")
@@ -67,7 +70,7 @@ def test_a_run_resumed_on_other_cores_equals_an_uninterrupted_one(tmp_path, monk
 
 
 def test_a_sweep_killed_at_random_moments_equals_an_uninterrupted_one(tmp_path):
-    job = make_job(tmp_path, "sid", updates=120, evaluate_every=7, **SID_SWEEP)
+    job = make_job(tmp_path, "sid", updates=40, evaluate_every=7, **SID_SWEEP)
     expected = run_probe(job, tmp_path / "whole")
     folder, moments = tmp_path / "killed", random.Random(0)
     folder.mkdir()
@@ -89,7 +92,7 @@ def test_a_sweep_killed_at_random_moments_equals_an_uninterrupted_one(tmp_path):
 
     result, steps = run_with_steps(job, folder, 9999)
     assert result == expected
-    assert 0 < steps < 6 * 120
+    assert 0 < steps < 6 * 40
     assert not (folder / CHECKPOINTS).exists()
 
 

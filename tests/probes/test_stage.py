@@ -10,10 +10,11 @@ import torch
 from pydantic import ValidationError
 
 from harness.contract.base import PROGRESS_PREFIX, Progress
-from harness.contract.probes import ProbeResult, Training
+from harness.contract.probes import ProbeResult, Schedule, Training
 from harness.environments.families import Family
 from harness.errors import HarnessError, InputError
 from harness.worker.probes import shared_progress
+from harness.worker.probes.optimiser import share_of_rate
 from tests.probes.problems import accuracy, make_clip, make_job, run_probe, store_job
 
 
@@ -140,7 +141,7 @@ def test_classes_may_be_missing_from_train_or_dev(tmp_path):
 
 def test_ties_on_dev_go_to_the_lower_dev_loss_if_the_schedule_says_so(tmp_path):
     options = {"updates": 30, "evaluate_every": 10, "learning_rates": [1e-3, 2e-3]}
-    job = make_job(tmp_path, "sid", sizes=(40, 8, 1), **options)
+    job = make_job(tmp_path, "sid", sizes=(120, 8, 1), width=64, **options)
 
     first = run_probe(job, tmp_path / "first")
     surest = run_probe(with_training(job, break_ties=True), tmp_path / "surest")
@@ -149,6 +150,15 @@ def test_ties_on_dev_go_to_the_lower_dev_loss_if_the_schedule_says_so(tmp_path):
     assert first.learning_rate == 1e-3
     assert first.trials[1].best_update < 30
     assert (surest.learning_rate, surest.trials[1].best_update) == (2e-3, 30)
+
+
+@pytest.mark.parametrize(
+    ("warm_up", "shares"),
+    [(None, [1, 1, 1]), (0, [1, 2 / 3, 1 / 3]), (0.5, [0.5, 1, 1, 0.5]), (0.1, [1])],
+)
+def test_the_rate_rises_and_falls_only_with_a_warm_up(warm_up, shares):
+    schedule = Schedule(updates=len(shares), batch_size=1, evaluate_every=1, warm_up=warm_up)
+    assert [share_of_rate(schedule, step) for step in range(len(shares))] == shares
 
 
 def test_an_empty_split_is_named(tmp_path):

@@ -48,7 +48,7 @@ def train(
 ) -> tuple[Trainable, Trial]:
     """Train from wherever the snapshot stands, and leave the probe at its best parameters."""
     probe, training, history = learners.build(seed), job.training, _History()
-    optimiser = Optimiser(probe, rate, learners.epsilon)
+    optimiser = Optimiser(probe, training, rate, learners.epsilon)
     parameters = optimiser.parameters
     best = [each.detach().clone() for each in parameters]
 

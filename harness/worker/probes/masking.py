@@ -63,7 +63,8 @@ class Masking(SequenceTask):
         frames, samples = self.stored.frames(example), self.stored.samples(example)
         gap = abs(frames * stride - self.stft.frames(samples) * hop)
         # A front end's window costs the same few samples however short its stride is.
-        if gap > _LARGEST_GAP_FRAMES * max(stride, 160):
+        # A stride that is no whole number was rounded, which adds up over the frames.
+        if gap > _LARGEST_GAP_FRAMES * max(stride, 160) + frames:
             raise InputError(
                 f"{example.id} has {samples} samples, but the model gave {frames} frames at a "
                 f"stride of {stride}, so they cannot be aligned with its spectrum.",

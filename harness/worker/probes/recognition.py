@@ -13,6 +13,7 @@ from harness.errors import InputError
 from harness.worker.heads.modules import AsrHead, repeat_frames, repeats
 from harness.worker.probes.alphabets import BLANK, alphabet_of
 from harness.worker.probes.batches import Batch, length_sorted_batches
+from harness.worker.probes.fast_start import Standardiser, prime
 from harness.worker.probes.sequence import sequence_learners
 from harness.worker.probes.sequence_task import SequenceTask, Transform
 from harness.worker.probes.specaugment import draw_augmentations
@@ -34,9 +35,22 @@ class Recognition(SequenceTask):
                 )
         self.alphabet = alphabet_of(job.spelling, (each.label or "" for each in job.train))
         self._check_lengths()
+        self._standardise = (
+            Standardiser(self.stored, job.train) if job.training.fast_start else None
+        )
 
     def head(self) -> nn.Module:
-        return AsrHead(self.stored.width, self.alphabet.size)
+        head = AsrHead(self.stored.width, self.alphabet.size)
+        if self.job.training.fast_start:
+            symbols = torch.cat([self.target(example) for example in self.job.train])
+            counts = symbols.bincount(minlength=self.alphabet.size)
+            counts[BLANK] = max(0, sum(map(self._frames, self.job.train)) - len(symbols))
+            prime(head, counts + 1)
+        return head
+
+    def states(self, example: Example) -> Tensor:
+        states = super().states(example)
+        return self._standardise(states) if self._standardise else states
 
     def fixed_batches(self) -> list[Batch]:
         lengths = [self.stored.samples(example) for example in self.job.train]
@@ -48,6 +62,9 @@ class Recognition(SequenceTask):
     def training_transforms(
         self, batch: list[Example], random: np.random.Generator
     ) -> list[Transform]:
+        if not self.job.training.specaugment:
+            return super().training_transforms(batch, random)
+
         def after(first: Transform, second: Transform) -> Transform:
             return lambda features: second(first(features))
 

@@ -78,7 +78,7 @@ class SequenceProbe:
 
         @torch.no_grad()
         def run(batch: list[Example]) -> list[Output]:
-            inputs = [task.transform(each)(self._mix(task.stored.states(each))) for each in batch]
+            inputs = [task.transform(each)(self._mix(task.states(each))) for each in batch]
             outputs = list(map(output, batch, (each.cpu() for each in self._predict(inputs))))
             advance(len(batch))
             return outputs
@@ -105,7 +105,7 @@ class SequenceProbe:
         return shards
 
     def _read_item(self, example: Example, transform: Transform) -> _Item:
-        states = self._task.stored.states(example)
+        states = self._task.states(example)
         states = states if self._on_cpu else states.pin_memory()
         return _Item(states, transform, self._task.target(example))
 

@@ -23,6 +23,10 @@ class SequenceTask(ABC):
     def head(self) -> nn.Module:
         """A new one, which is called as AsrHead is."""
 
+    def states(self, example: Example) -> Tensor:
+        """What the featurizer mixes."""
+        return self.stored.states(example)
+
     def fixed_batches(self) -> list[Batch] | None:
         return None
 
