@@ -58,14 +58,15 @@ def labelled(labels, *, strength=1.0, layers=LAYERS, width=WIDTH):
 
 
 def transcribed(count=48, *, symbols="abcde", joiner="", strength=1.5, layers=LAYERS, width=WIDTH):
-    """Eight symbols each, heard for a frame, with pauses between. Speech has a sound of its own."""
+    """Eight symbols each, heard for two frames, with pauses between. Speech has a sound of its own."""
     random = np.random.default_rng(0)
     sounds = random.normal(size=(len(symbols), width)) + random.normal(size=width)
     clips = []
     for _ in range(count):
         said = random.integers(len(symbols), size=8)
         telling = np.zeros((48, width))
-        telling[random.integers(2, 6, size=8).cumsum()] = sounds[said]
+        starts = random.integers(3, 6, size=8).cumsum()
+        telling[starts] = telling[starts + 1] = sounds[said]
         label = joiner.join(symbols[each] for each in said)
         clips.append(Clip(_states(random, telling, strength, layers), SILENCE, label))
     return clips

@@ -17,8 +17,10 @@ from harness.worker.linear.transcripts import Transcripts
 from harness.worker.onednn import linear
 
 _CALLS = 20
-_WHITENING_PENALTY = 0.1
-_WEIGHT_DECAY = 0.01
+# Directions with less than this share of the variance are damped. If they were whitened too, the
+# aligner would learn a small training set by heart, wrongly aligned.
+_DAMPED_SHARE = 0.02
+_WEIGHT_DECAY = 0.003
 # Twenty minutes of speech teach an aligner enough.
 _MOST_BATCHES = 16
 _SYMBOLS_A_FRAME = 3
@@ -57,7 +59,7 @@ def at_most(batches: list[Batch], most: int) -> list[Batch]:
 def _fit_aligner(
     train: list[Batch], read: Reader, moments: Standardised, transcripts: Transcripts
 ) -> tuple[Tensor, Tensor]:
-    factor = penalised(moments.correlation, _WHITENING_PENALTY)
+    factor = penalised(moments.correlation, _DAMPED_SHARE * len(moments.mean))
     identity = torch.eye(len(factor), device=factor.device)
     whitening = torch.linalg.solve_triangular(factor, identity, upper=False)
     mean, scale = moments.mean.float(), moments.scale.float()
