@@ -13,7 +13,7 @@ from typing import Any
 
 from harness.basics.terminal import say
 from harness.contract.model_folder import CONFIG, WEIGHTS, Folder
-from harness.errors import HarnessError, UnreachableError
+from harness.errors import HarnessError, InputError, UnreachableError
 from harness.fetch.network import first_contact, without_secrets
 from harness.store.entries import HUB_MARK, Store
 
@@ -29,6 +29,9 @@ _LONGEST_WAIT_SECONDS = 300
 
 def hub_folder(store: Store, repository: str, revision: str | None) -> tuple[str, Folder]:
     """A commit and its files, each fetched on demand. A branch stays at the commit first seen."""
+    # It becomes a path, and may come from a repository's own files.
+    if revision and (".." in revision or revision.startswith("/")):
+        raise InputError(f"'{revision}' is not a revision.", "Name a branch, a tag or a commit.")
     entry = _Entry(store, repository)
     with store.hold(KIND, entry.path.name):
         commit, names = entry.listing(revision or "main")

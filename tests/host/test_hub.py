@@ -46,8 +46,8 @@ def contents(checkpoint):
     return {name: file.path.read_bytes() for name, file in checkpoint.folder.items()}
 
 
-def adapter_of(base):
-    settings = json.dumps({"base_model_name_or_path": base}).encode()
+def adapter_of(base, revision=None):
+    settings = json.dumps({"base_model_name_or_path": base, "revision": revision}).encode()
     return {"adapter_config.json": settings, "adapter_model.safetensors": b"lora"}
 
 
@@ -134,6 +134,9 @@ def test_a_hub_repository_cannot_name_a_folder_of_this_machine(store, hub, tmp_p
     hub.repositories["lab/lora"] = adapter_of(str(tmp_path))
     with pytest.raises(InputError, match="is not on the Hub"):
         get(store, "lab/lora")
+    hub.repositories["lab/other"] = adapter_of("lab/model", revision=str(tmp_path / "config.json"))
+    with pytest.raises(InputError, match="is not a revision"):
+        get(store, "lab/other")
 
 
 @pytest.mark.parametrize(("status", "remedy"), [(429, "limits requests"), (503, "the Hub's")])
