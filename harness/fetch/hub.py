@@ -51,13 +51,10 @@ def hub_request(url: str) -> tuple[str, dict[str, str]]:
 
 def check_blob(file: Path, sha256: str) -> None:
     """The Hub's cache names a large file after its SHA-256, even if that links to a shared copy."""
-    blob = file.readlink() if file.is_symlink() else file
-    if (
-        blob.parent.name == "blobs"
-        and re.fullmatch("[0-9a-f]{64}", blob.name)
-        and blob.name != sha256
-    ):
-        raise HarnessError(f"{file} is damaged.", f"Delete {file.resolve()} and run again.")
+    for blob in (file.resolve(), file.readlink() if file.is_symlink() else file):
+        is_named = blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)
+        if is_named and blob.name != sha256:
+            raise HarnessError(f"{file} is damaged.", f"Delete {file.resolve()} and run again.")
 
 
 @dataclass

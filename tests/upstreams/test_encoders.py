@@ -10,6 +10,7 @@ from harness.contract.audio import Length
 from harness.contract.cost import ProfileJob
 from harness.contract.model import Checkpoint, ModelSpec
 from harness.errors import InputError
+from harness.models.targets import read_target
 from harness.worker.cost.stage import profile
 from harness.worker.extract.kernels import fast_kernels
 from harness.worker.upstreams.huggingface.encoders import MODEL_TYPES
@@ -107,3 +108,22 @@ def test_voxtral_s_windows_are_cut_from_one_spectrogram(saved, speech):
         expected = tower(torch.cat(log_mel.split(400, dim=2))).last_hidden_state.flatten(0, 1)
     last = load(folder_spec(saved("voxtral")), audio).states[-1]
     assert_close(last, expected[: math.ceil(audio.shape[1] / 320)])
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("ast", 86_187_264),
+        ("encodec", 7_425_792),
+        ("mimi", 38_867_232),
+        ("moonshine-tiny", 7_681_248),
+        ("parakeet", 1_061_489_664),
+        ("w2v-bert", 580_493_120),
+        ("whisper-base", 20_590_592),
+        ("whisper-small", 88_154_112),
+    ],
+)
+def test_a_bundled_encoder_builds_at_its_documented_size(name, params):
+    manifest = read_target(name).manifest
+    spec = ModelSpec(family=manifest.family, architecture=manifest.architecture)
+    assert sum(each.numel() for each in load_upstream(spec, weights=False).parameters()) == params

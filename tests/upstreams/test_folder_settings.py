@@ -92,7 +92,7 @@ def test_only_the_user_normalises_the_waveform_ahead_of_a_spectrogram(kind, tmp_
 def test_an_assumed_extractor_is_remarked_on(tmp_path):
     (CASES["parakeet_ctc"].save(tmp_path) / EXTRACTOR).unlink()
     remarks = " ".join(load_upstream(as_given(tmp_path), weights=False).loading.remarks)
-    assert "defaults of ParakeetFeatureExtractor" in remarks
+    assert "has transformers' defaults" in remarks
     assert "left out: ctc_head" in remarks
 
 
@@ -139,8 +139,9 @@ def test_a_language_model_s_shards_are_not_needed(tmp_path):
 def test_a_configuration_file_an_architecture_and_a_folder_build_one_model(tmp_path):
     CASES["parakeet_ctc"].save(tmp_path)
     architecture = {"model_type": "parakeet_ctc", "encoder_config": PARAKEET}
+    file = Checkpoint(file=as_input(tmp_path / CONFIG), has_weights=False)
     specs = [
-        ModelSpec(family="transformers", checkpoint=Checkpoint(file=as_input(tmp_path / CONFIG))),
+        ModelSpec(family="transformers", checkpoint=file),
         ModelSpec(family="transformers", architecture=architecture),
         as_given(tmp_path, architecture=architecture),
     ]

@@ -8,9 +8,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from harness.contract.audio import SAMPLE_RATE
 from harness.contract.model import Checkpoint, ModelSpec
 from harness.contract.model_folder import (
     CONFIG,
+    EXTRACTOR,
     Folder,
     read_settings,
     weight_files,
@@ -27,7 +29,6 @@ from harness.worker.upstreams.huggingface.encoders import ENCODERS, MODEL_TYPES,
 from harness.worker.upstreams.huggingface.peft_adapter import PeftAdapter, read_peft_adapter
 from harness.worker.upstreams.huggingface.settings import (
     encoder_config,
-    extractor_remarks,
     extractor_settings,
     feature_extractor,
     model_config,
@@ -44,6 +45,9 @@ from harness.worker.upstreams.upstream import LibraryModel, tap_blocks
 
 # These count among the parameters, as they do in the other families' checkpoints.
 _HEADS = ("ForCTC", "ForPreTraining")
+_DEFAULT_EXTRACTOR = (
+    f"The checkpoint has no {EXTRACTOR}, so the feature extractor has transformers' defaults."
+)
 
 
 def read_blueprint(spec: ModelSpec) -> Blueprint:
@@ -55,7 +59,10 @@ def read_blueprint(spec: ModelSpec) -> Blueprint:
     if spec.checkpoint.has_weights and (entry := weights_entry(folder)):
         tensors = read_tensors(folder, weight_files(folder, entry))
     adapter = read_peft_adapter(folder, ENCODERS[encoder_config(config).model_type])
-    return _blueprint(config, extractor_settings(folder), tensors, adapter)
+    for_extractor = extractor_settings(folder)
+    blueprint = _blueprint(config, for_extractor, tensors, adapter)
+    assumed = [] if for_extractor else [_DEFAULT_EXTRACTOR]
+    return replace(blueprint, remarks=[*assumed, *blueprint.remarks])
 
 
 def _from_architecture(spec: ModelSpec) -> Blueprint:
@@ -72,8 +79,6 @@ def _from_architecture(spec: ModelSpec) -> Blueprint:
 
 def _folder(checkpoint: Checkpoint) -> Folder:
     files = checkpoint.folder
-    if checkpoint.file and checkpoint.file.path.suffix == ".json":
-        files = {CONFIG: checkpoint.file}
     if CONFIG not in files:
         raise InputError(
             f"The checkpoint is not a folder with a {CONFIG}, which transformers needs.",
@@ -107,18 +112,23 @@ def _blueprint(
 
     def fit(tensors: Tensors) -> Tensors:
         tensors = with_mask_vector(under_current_names(encoder.class_name, tensors), config)
-        return (
-            adapter.over(tensors, encoder_prefix(encoder.held_as, tensors)) if adapter else tensors
-        )
+        if adapter is None:
+            return tensors
+        return adapter.over(tensors, encoder_prefix(encoder.held_as, tensors))
 
-    remarks = extractor_remarks(extractor, assumed=stored is not None and not for_extractor)
+    remarks = adapter.remarks if adapter else []
+    if extractor.sampling_rate != SAMPLE_RATE:
+        remarks.append(
+            f"The 16 kHz audio was resampled to the model's {extractor.sampling_rate:,} Hz, "
+            "which is counted with its front end."
+        )
     return Blueprint(
         build,
         partial(_read_states, encoder, path),
         None if stored is None else fit(stored),
         _normalisation(encoder, extractor, for_extractor),
         epsilon=encoder.epsilon,
-        remarks=remarks + (adapter.remarks if adapter else []),
+        remarks=remarks,
         settings={**whole.to_dict(), "feature_extractor": extractor.to_dict()},
         fit=fit,
         blocks=encoder.blocks and f"{path}.{encoder.blocks}".lstrip("."),

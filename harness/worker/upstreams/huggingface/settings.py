@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import transformers
 
-from harness.contract.audio import SAMPLE_RATE
 from harness.contract.model_folder import CONFIG, EXTRACTOR, PROCESSOR, Folder, read_settings
 from harness.errors import InputError
 from harness.worker.upstreams.blueprint import USE_AN_ADAPTER, Settings, require_known
@@ -82,21 +81,6 @@ def feature_extractor(
                 "Use the two files that were saved together.",
             )
     return getattr(transformers, expected)(**{**implied, **settings})
-
-
-def extractor_remarks(extractor: LibraryModel, *, assumed: bool) -> list[str]:
-    remarks = []
-    if assumed:
-        remarks.append(
-            f"The checkpoint has no {EXTRACTOR}, so the defaults of "
-            f"{type(extractor).__name__} were used."
-        )
-    if extractor.sampling_rate != SAMPLE_RATE:
-        remarks.append(
-            f"The 16 kHz audio was resampled to the model's {extractor.sampling_rate:,} Hz, "
-            "which is counted with its front end."
-        )
-    return remarks
 
 
 def _refuse_own_code(settings: Settings, file: str) -> None:
