@@ -82,11 +82,6 @@ def own_data(
     )
 
 
-def neutral(name: str) -> str:
-    """The name that a clip or speaker has without `named`."""
-    return name.partition(" (")[0]
-
-
 def _once_each(
     listed: list[Item], given: dict[WrittenSplit | None, Split], problems: Problems
 ) -> tuple[list[Item], list[tuple[int, int]]]:

@@ -84,11 +84,16 @@ def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
     return dict(groups)
 
 
+def neutral(name: str) -> str:
+    """What a dataset's clip, speaker or class is called without --include-private."""
+    return name.partition(" (")[0]
+
+
 def few_shot(train: list[Example], fraction: float, seed: int, *, by_label: bool) -> list[Example]:
     """A share of the examples, or of each label's, and never none."""
     groups = grouped(train, lambda example: str(example.label) if by_label else "")
     kept: set[str] = set()
     for label, group in groups.items():
         count = max(1, round(fraction * len(group)))
-        kept.update(draw((example.id for example in group), count, f"{seed} {label}"))
+        kept.update(draw((example.id for example in group), count, f"{seed} {neutral(label)}"))
     return [example for example in train if example.id in kept]

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.suites.own_data import neutral
+from harness.suites.splits import neutral
 from tests.datasets.made import as_class_folders, facts, load, without, write_table
 
 NAMES = ("ingrid", "joao", "kwame", "leila", ".wav")

@@ -23,8 +23,9 @@ def _blocks(results: Results) -> Iterator[Block]:
     if not costs:
         return
     yield Paragraph(
-        "A MAC is one multiply-accumulate in a matrix product or a convolution, attention and "
-        "recurrent layers included. Biases, norms, activations and FFTs count zero. Counts are for "
+        "A MAC is one real multiply-accumulate in a matrix product, convolution, dot product or "
+        "distance, attention and recurrent layers included. Biases, norms, activations and FFTs "
+        "count zero. Counts are for "
         f"one forward pass at batch size 1, summed over {profiled_audio(results)}."
     )
     yield Table(

@@ -71,17 +71,26 @@ def _cost(results: Results) -> Iterator[str | Citation]:
     yield ", which is a lightweight form of SUPERB"
     yield citations.SUPERB
     yield (
-        ". Cost is the number of multiply-accumulate operations (MACs) in the matrix products and "
-        f"convolutions of a forward pass at batch size 1, summed over {profiled_audio(results)}"
+        ". Cost is the number of real multiply-accumulate operations (MACs) in the matrix "
+        "products, convolutions, dot products and distances of a forward pass at batch size 1, "
+        f"summed over {profiled_audio(results)}"
     )
     if on_standard_utterances(results):
         yield ", which the Challenge"
         yield citations.CHALLENGE
         yield " took from LibriSpeech test-clean"
         yield citations.LIBRISPEECH
-    yield ". MACs were counted with the profiler of DeepSpeed"
+    yield (
+        ". MACs were counted from the operators that PyTorch executed, and checked against a "
+        "second total kept by the profiler of DeepSpeed"
+    )
     yield citations.DEEPSPEED
-    yield ", extended to the layers that it misses, and checked by an operator-level count."
+    yield (
+        ", to which the harness reports each call. That total uses DeepSpeed's formulas for linear "
+        "layers, convolutions, matrix products and scaled dot-product attention, and the harness's "
+        "own for multi-head attention, recurrent layers and other contractions; any other work was "
+        "counted once."
+    )
     if inexact := [model.name for model, cost in counted(results) if not cost.exact]:
         yield f" Counts for {listed(inexact, len(inexact))} are lower bounds."
     if any(model.screening and model.screening.effective_rank for model in results.models):
