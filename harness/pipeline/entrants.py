@@ -114,6 +114,8 @@ def baseline(models: Sequence[Model | Rejected], plan: Plan, store: Store) -> li
 
 
 def raise_together(errors: Sequence[HarnessError], heading: str = "") -> None:
+    if len(errors) == 1 and not heading:
+        raise errors[0]
     if errors:
         worst = max(errors, key=lambda error: error.exit_status)
         lines = dict.fromkeys(map(str, errors))
