@@ -55,6 +55,7 @@ def test_a_lora_beside_the_weights_is_loaded_and_counted_as_transformers_loads_i
     states = assert_states(base, WHISPER.states(base, clip), clip)
     assert load(as_given(base)).params == WHISPER.load(base).model.encoder.num_parameters()
     assert "A LoRA adapter was applied" in remarks(base)
+    assert "Its parts outside the encoder were left out" in remarks(base)
 
     adapted = load_upstream(as_given(base), weights=True)
     # Two blocks, two projections, two matrices of 16 x 4, on a window's 200 frames.

@@ -14,7 +14,7 @@ from harness.worker.upstreams.huggingface.weights import (
     read_tensors,
     under_current_names,
 )
-from harness.worker.upstreams.tensors import Tensors, left_out, tensors_under
+from harness.worker.upstreams.tensors import Tensors, tensors_under
 from harness.worker.upstreams.upstream import LibraryModel
 
 _METHODS = ("LORA", "IA3")
@@ -46,9 +46,9 @@ class PeftAdapter:
     settings: Settings
     # The encoder's path in the model that was trained, which the settings' patterns refer to.
     prefix: str
-    # Those of the encoder, by their names in it, and the names of the others.
+    # Those of the encoder, by their names in it.
     tensors: Tensors
-    outside: list[str]
+    reaches_outside: bool
 
     @property
     def remarks(self) -> list[str]:
@@ -58,7 +58,8 @@ class PeftAdapter:
             if self.tensors
             else "came with the model, but it changes nothing in the encoder"
         )
-        return [f"{method} adapter {effect}.", *left_out(self.outside)]
+        rest = ["Its parts outside the encoder were left out."] if self.reaches_outside else []
+        return [" ".join([f"{method} adapter {effect}.", *rest])]
 
     def inject(self, encoder: LibraryModel) -> None:
         if not self._adapted():
@@ -116,4 +117,4 @@ def read_peft_adapter(folder: Folder, encoder: Encoder) -> PeftAdapter | None:
         if name.startswith(prefix) and (prefix or not _BESIDE_THE_ENCODER & set(name.split(".")))
     }
     tensors = under_current_names(encoder.class_name, tensors_under(prefix, inside))
-    return PeftAdapter(settings, prefix, tensors, [name for name in stored if name not in inside])
+    return PeftAdapter(settings, prefix, tensors, len(inside) < len(stored))
