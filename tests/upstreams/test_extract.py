@@ -108,7 +108,7 @@ def test_a_cut_model_stores_the_first_states_of_the_whole_one(run, tmp_path):
 
 def test_only_extraction_asks_whether_to_normalise(run, tmp_path):
     folder = save_transformers(tiny_model(), tmp_path / "model", normalize=None)
-    assert "does not say" in load(folder_spec(folder)).loading.remarks[0]
+    assert "does not say" in " ".join(load(folder_spec(folder)).loading.remarks)
     with pytest.raises(InputError, match="Set `normalize: true` or `false`"):
         run("out", folder_spec(folder))
     assert run("out", folder_spec(folder, normalize=True)).normalize

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from harness.contract.model import Checkpoint
-from tests.upstreams.models import adapter_spec, as_input, load
+from tests.upstreams.models import adapter_spec, as_input, load, noise
 
 SOURCE = """
 import copy, numpy as np
@@ -125,3 +125,42 @@ def test_loaded_weights_are_not_marked(body, loading):
 )
 def test_an_adapter_may_load_or_design_its_weights_itself(body, loading):
     assert not loading(body, given=False).untrained
+
+
+@pytest.mark.parametrize("grad", [True, False])
+@pytest.mark.parametrize(
+    "capture",
+    [
+        "torch.jit.trace(model, example, strict=False, check_trace=False)",
+        "torch.jit.freeze(torch.jit.trace(model, example, strict=False, check_trace=False))",
+        "torch.jit.script(model)",
+        "torch.fx.symbolic_trace(model)",
+    ],
+)
+def test_following_the_draws_leaves_a_captured_model_as_it_is(capture, grad, tmp_path):
+    source = f"""
+    from torch import nn
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.front = nn.Sequential(
+                nn.Conv1d(1, 8, 400, 320), nn.GroupNorm(2, 8), nn.ConvTranspose1d(8, 8, 1)
+            )
+            self.lstm = nn.LSTM(8, 8, batch_first=True)
+            self.block = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+
+        def forward(self, waveform):
+            first = self.front(waveform.unsqueeze(1)).transpose(1, 2)
+            return [first, self.block(self.lstm(first)[0])]
+
+    def build():
+        model, example = Model().eval(), torch.zeros(1, 6000)
+        with torch.set_grad_enabled({grad}):
+            return {capture}
+    """
+    followed = load(adapter_spec(tmp_path, source), noise(9000))
+    # A declared control is built unobserved.
+    plain = load(adapter_spec(tmp_path, source, random_weights=True), noise(9000))
+    assert torch.equal(followed.states, plain.states)
+    assert followed.loading.untrained

@@ -6,7 +6,8 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager, nullcontext
+from contextlib import chdir, contextmanager
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
@@ -33,8 +34,8 @@ _REMEDIES: dict[type[Exception], str] = {
 
 def load_adapter(spec: ModelSpec, adapter: Adapter) -> Upstream:
     workspace, draws = workspace_for(adapter, spec.checkpoint), Draws()
-    with nullcontext() if spec.random_weights else draws.following():
-        model = _build(spec, adapter, workspace)
+    build = partial(_build, spec, adapter, workspace)
+    model = build() if spec.random_weights else draws.follow(build)
 
     def read_states(module: nn.Module, waveform: Tensor) -> object:
         with _running(adapter, workspace):
@@ -55,6 +56,8 @@ def load_adapter(spec: ModelSpec, adapter: Adapter) -> Upstream:
     if not spec.random_weights:
         why_untrained = draws.why_untrained(model, lambda: upstream(noise()), workspace.watch)
     remarks = [why_untrained] if why_untrained else []
+    if draws.gave_up and not why_untrained:
+        remarks.append("Whether the adapter loads all of its weights could not be checked.")
     is_unread = workspace.watch.read.isdisjoint(map(str, workspace.checkpoint_files))
     if workspace.checkpoint and is_unread:
         remarks.append("The adapter was given a checkpoint, and was not seen to open it.")

@@ -1,8 +1,9 @@
 """Tells whether an adapter's weights are still the random numbers that they were drawn as."""
 
 import random
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 from unittest.mock import patch
 from weakref import WeakKeyDictionary
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, UntypedStorage, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from harness.errors import InputError
 from harness.worker.upstreams.tensors import some_of
 from harness.worker.upstreams.watch import Watch
 
@@ -30,17 +32,27 @@ class Draws(TorchDispatchMode):
         self._is_building = True
         # Numbers were drawn outside torch, or packed where they cannot be followed.
         self._lost_track = False
+        self.gave_up = False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Otherwise the first operator imports it, which takes seconds.
 
-    @contextmanager
-    def following(self) -> Iterator[None]:
-        before = _other_generators()
-        with self, patch.object(np.random, "default_rng", wraps=np.random.default_rng) as made:
-            yield
+    def follow(self, build: Callable[[], nn.Module]) -> nn.Module:
+        before, seeded = _other_generators(), torch.get_rng_state()
+        try:
+            with self, patch.object(np.random, "default_rng", wraps=np.random.default_rng) as made:
+                model = build()
+        except InputError as error:
+            frames = traceback.extract_tb(getattr(error.__cause__, "__traceback__", None))
+            if all(frame.filename != __file__ for frame in frames):
+                raise
+            # The mode may be the cause: some of TorchScript's passes cannot run under one.
+            self.gave_up = self._lost_track = True
+            torch.set_rng_state(seeded)
+            return build()
         self._lost_track |= made.called or _other_generators() != before
+        return model
 
     def why_untrained(
         self, model: nn.Module, run: Callable[[], Sequence[Tensor]], watch: Watch
@@ -49,7 +61,10 @@ class Draws(TorchDispatchMode):
         parameters = dict(model.named_parameters())
         drawn = [name for name, each in parameters.items() if self._holds(each)]
         if not watch.read:
-            may_be_drawn = (self._lost_track or watch.read_back) and model.state_dict()
+            # A frozen module keeps its weights in its graph.
+            is_frozen = isinstance(model, torch.jit.ScriptModule) and not model.state_dict()
+            lost_track = self._lost_track or watch.read_back or (is_frozen and self._drawn)
+            may_be_drawn = lost_track and (is_frozen or model.state_dict())
             if drawn or self._holds(list(model.buffers())) or may_be_drawn:
                 return "The adapter loads no weights, so they are the random ones that it drew."
             return None
@@ -76,7 +91,8 @@ class Draws(TorchDispatchMode):
         args: Sequence[object] = (),
         kwargs: Mapping[str, object] | None = None,
     ) -> object:
-        output = func(*args, **(kwargs or {}))
+        with _in_sight_of_the_tracer():
+            output = func(*args, **(kwargs or {}))
         name: str = func.__name__.partition(".")[0]
         sources = [*args, *(kwargs or {}).values()]
         if name in _OVERWRITING:
@@ -101,6 +117,13 @@ class Draws(TorchDispatchMode):
 
     def _holds(self, value: object) -> bool:
         return any(storage in self._drawn for storage in _storages(value))
+
+
+def _in_sight_of_the_tracer() -> AbstractContextManager[object]:
+    """A mode switches torch.jit.trace off below itself, which is where it records a convolution."""
+    if torch._C._get_tracing_state() is None:
+        return nullcontext()
+    return torch._C._SetExcludeDispatchKeyGuard(torch._C._dispatch_key_parse("Tracer"), False)
 
 
 def _storages(value: object) -> Iterator[UntypedStorage]:
