@@ -7,6 +7,7 @@ from statistics import fmean
 
 from harness.analysis.anchors import recorded_anchors
 from harness.analysis.derive import derive
+from harness.analysis.places import places
 from harness.basics.bundled import PACKAGE
 from harness.results.run import ModelResult, Results
 
@@ -72,7 +73,22 @@ def _merge(runs: list[Run]) -> Results:
     )
     first, *others = (recorded_anchors(results) for _, results in runs)
     shared = first and all(other and other.contents == first.contents for other in others)
-    return derive(merged, first if shared else None)
+    return _placed_anew(derive(merged, first if shared else None))
+
+
+def _placed_anew(results: Results) -> Results:
+    """A checkpoint's place was among those of its own run."""
+    field = [model.name for model in results.models if model.screening and model.screening.position]
+    found = places(results, field)
+    models = [
+        model.model_copy(
+            update={"screening": model.screening.model_copy(update={"position": found[model.name]})}
+        )
+        if model.screening and model.name in found
+        else model
+        for model in results.models
+    ]
+    return results.model_copy(update={"models": models})
 
 
 def _with_one_fbank(runs: list[Run]) -> list[tuple[str, ModelResult]]:
@@ -91,7 +107,8 @@ def _named_apart(models: list[tuple[str, ModelResult]]) -> list[ModelResult]:
             name = f"{model.name} ({label})" if copy == 1 else f"{model.name} ({label}, {copy})"
             copy += 1
         taken.add(name)
-        named.append(model.model_copy(update={"name": name}))
+        cut_from = model.cut_from and model.cut_from + name.removeprefix(model.name)
+        named.append(model.model_copy(update={"name": name, "cut_from": cut_from}))
     return named
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.analysis.anchors import ANCHORS_FILE, anchors_of, read_anchors
+from harness.archive.contents import plain_name
 from harness.archive.figures import mismatches, shown
 from harness.archive.run import MANIFEST_FILE, SUITE_FILE, lock_name, model_folder
 from harness.archive.schema import SCHEMA_FILE
@@ -54,7 +55,7 @@ def _recorded_digests(results: Results) -> Iterator[tuple[str, str]]:
                 yield lock_name(environment.family), environment.lock_sha256
         for source, recorded in model.inputs.items():
             if source.startswith("adapter/"):
-                yield f"{model_folder(model)}/{source}", recorded
+                yield plain_name(f"{model_folder(model)}/{source}"), recorded
 
 
 def _differ(file: str, facts: Mapping[str, tuple[object, object]]) -> Iterator[str]:

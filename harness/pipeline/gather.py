@@ -13,7 +13,6 @@ from harness.models.zero_point import is_zero_point
 from harness.pipeline.entrants import Rejected, name_at_depth
 from harness.pipeline.evaluation import Outcome
 from harness.pipeline.plan import Plan
-from harness.pipeline.privacy import public_command
 from harness.report.source_digest import report_edition
 from harness.results.quality import LinearProbe, Probe
 from harness.results.run import ANALYSIS_REVISION, ModelResult, Results
@@ -34,7 +33,7 @@ def results_of(models: list[ModelResult], plan: Plan) -> Results:
         analysis_revision=ANALYSIS_REVISION,
         report_edition=report_edition(),
         created=datetime.now(UTC).replace(microsecond=0),
-        command=public_command(plan.request, plan.verb),
+        command=plan.command,
         settings=plan.settings,
         utterance_set=plan.utterances,
         protocol=plan.suite.protocol if plan.suite else None,

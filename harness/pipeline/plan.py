@@ -14,7 +14,8 @@ from harness.corpora.profiling import standard_lengths
 from harness.environments.families import Family
 from harness.errors import HarnessError, InputError, UnreachableError
 from harness.fetch.network import offline
-from harness.pipeline.request import Request, flag
+from harness.pipeline.command import public_command
+from harness.pipeline.request import ReproduceRequest, Request, flag
 from harness.results.run import COST_SUITE, Settings, UtteranceSet
 from harness.store.entries import Store
 
@@ -29,8 +30,8 @@ LINEAR_SUITE = "linear"
 class Plan:
     """What all the models of a run share. `outline` starts it, and `with_inputs` completes it."""
 
-    # The command, such as "run".
-    verb: str
+    # As the run records it.
+    command: list[str]
     request: Request
     settings: Settings
     # None for cost alone.
@@ -48,8 +49,9 @@ class Plan:
         return self.settings.extract or self.recipe is not None
 
 
-def outline(verb: str, request: Request) -> Plan:
-    """All that can be checked at once."""
+def outline(verb: str, request: Request, asked: Request | ReproduceRequest | None = None) -> Plan:
+    """All that can be checked at once. `asked` is what the user wrote, if that was changed."""
+    command = public_command(asked or request, verb)
     suite = str(
         request.suite or (LINEAR_SUITE if request.dataset or verb == "screen" else COST_SUITE)
     )
@@ -59,7 +61,7 @@ def outline(verb: str, request: Request) -> Plan:
     if suite.lower() == COST_SUITE:
         for_probes = ("dataset", "tasks", "seeds", "sweep", "fraction", "anchors")
         _refuse(request, for_probes, "probes, and suite cost has none", "Add --suite quick.")
-        return Plan(verb, request, settings)
+        return Plan(command, request, settings)
 
     from harness.suites.recipe import load_suite
 
@@ -71,7 +73,7 @@ def outline(verb: str, request: Request) -> Plan:
     tasks = recipe.chosen_tasks(wanted) if wanted else []
     settings = settings.model_copy(update={"suite": recipe.name, "tasks": tasks})
     anchors = read_anchors(user_path(request.anchors)) if request.anchors else None
-    return Plan(verb, request, settings, recipe, anchors)
+    return Plan(command, request, settings, recipe, anchors)
 
 
 def with_inputs(plan: Plan, store: Store) -> Plan:

@@ -2,9 +2,8 @@
 
 import getpass
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,12 +12,16 @@ from harness.errors import InputError
 from harness.fetch.network import without_secrets
 from harness.models.manifest import Manifest
 from harness.models.model import Model
+from harness.pipeline.command import HIDDEN
 from harness.pipeline.plan import Plan
-from harness.pipeline.request import Request, flag
 
-HIDDEN = "..."
 _ADDRESS = re.compile(r"(?i)\b[a-z][a-z0-9+.-]*://[^\s'\"]+")
-_WITH_PASSWORD = re.compile(r"://[^\s/:@'\"{}$%<]*:[^\s@/'\"{}$%<][^\s@'\"]*@")
+# In an address: a user or password, or a signed query. Source may have placeholders for them.
+_IN_ADDRESS = re.compile(
+    r"(?i)://(?!git@)[^\s/@'\"{}$%<]+@"
+    r"|://[^\s'\"]+[?&][\w-]*(?:token|key|sig|signature|secret|password)=[^\s&'\"{$%<]"
+)
+_USER_AND_PASSWORD = re.compile(r"(?<![^\s'\"=])[\w.-]+:[^\s@/'\"]+@(?!sha256:)(?=[\w.-]+)")
 # As Hugging Face, OpenAI, GitHub, GitLab, AWS and Slack issue them, and signed web tokens.
 _TOKEN = re.compile(
     r"\b(?:(?:hf_|gh[pousr]_)[A-Za-z0-9]{20,}|(?:sk-|github_pat_|glpat-|xox[abp]-)[\w-]{20,}"
@@ -29,18 +32,18 @@ _ASSIGNED = re.compile(
     r"(?i)((?:password|passwd|pwd|secret|token|(?:api|access|account)[-_]?key|sig)=|bearer )"
     r"[^\s;&'\"]+"
 )
-_SECRET_NAME = re.compile(
+_PASSWORD_NAME = re.compile(
     r"secret|passw|passphrase|credential|cookie|bearer|authorization"
-    r"|(?:^|_)(?:auth|pwd?|pass|pin|sas|signature|key_id)$|(?:key|token)$"
+    r"|(?:^|_)(?:auth|pwd?|pin|sas|signature|(?<!low_)(?<!high_)(?<!band_)pass)(?:_?\d+)?$"
 )
+# Under such a name a number is a setting, and text a secret.
+_KEY_NAME = re.compile(r"(?:key|token)(?:s|_id|_?\d+)?$")
 # These keys and tokens are a model's, not a service's.
 _HARMLESS_NAME = re.compile(
-    r"(?:state|dict|model|weights?|checkpoint|input|output|features?|layer|hidden)_key$"
-    r"|(?:pad|bos|eos|unk|mask|blank|cls|sep)_token$"
+    r"(?:state|dict|model|weights?|checkpoint|input|output|features?|layer|hidden|ignore|skip)"
+    r"_keys?$|(?:pad|bos|eos|unk|mask|blank|cls|sep|special)_tokens?$"
 )
 _SHORTEST_SECRET = 4
-# Given with the API alone, or of no use to a reader.
-_UNRECORDED = ("targets", "verbose", "check", "always_save")
 
 
 class Scrubber:
@@ -73,7 +76,7 @@ class Scrubber:
         text = _ADDRESS.sub(lambda address: without_secrets(address[0]), text)
         for secret in self._secrets:
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, text)
-        text = _ASSIGNED.sub(rf"\1{HIDDEN}", _TOKEN.sub(HIDDEN, text))
+        text = _ASSIGNED.sub(rf"\1{HIDDEN}", _TOKEN.sub(HIDDEN, _USER_AND_PASSWORD.sub("", text)))
         return self._folders.sub(HIDDEN, text)
 
     def manifest(self, manifest: Manifest) -> Manifest:
@@ -84,14 +87,23 @@ class Scrubber:
         if isinstance(value, dict):
             return {k: HIDDEN if _is_secret(k, v) else self._value(v) for k, v in value.items()}
         if isinstance(value, list):
-            return list(map(self._value, value))
+            pairs = zip(["", *value], value, strict=False)
+            return [HIDDEN if _follows_flag(*pair) else self._value(pair[1]) for pair in pairs]
         return self(value) if isinstance(value, str) else value
 
 
 def _is_secret(name: str, value: object) -> bool:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
-    is_setting = value is None or isinstance(value, bool) or _HARMLESS_NAME.search(name)
-    return bool(_SECRET_NAME.search(name)) and not is_setting
+    if value is None or isinstance(value, bool) or _HARMLESS_NAME.search(name):
+        return False
+    # As in `key: last_hidden_state`.
+    picks_a_field = name in ("key", "keys") and re.fullmatch(r"[^\d]*[_.][^\d]*", str(value))
+    is_key = _KEY_NAME.search(name) and not (isinstance(value, int | float) or picks_a_field)
+    return bool(is_key or _PASSWORD_NAME.search(name))
+
+
+def _follows_flag(before: object, value: object) -> bool:
+    return isinstance(before, str) and before.startswith("-") and _is_secret(before, value)
 
 
 def _secrets(value: object, *, within: bool = False) -> Iterator[str]:
@@ -99,8 +111,8 @@ def _secrets(value: object, *, within: bool = False) -> Iterator[str]:
         for name, each in value.items():
             yield from _secrets(each, within=within or _is_secret(name, each))
     elif isinstance(value, list):
-        for each in value:
-            yield from _secrets(each, within=within)
+        for before, each in zip(["", *value], value, strict=False):
+            yield from _secrets(each, within=within or _follows_flag(before, each))
     elif within:
         yield str(value)
     elif isinstance(value, str):
@@ -113,41 +125,9 @@ def refuse_published_secrets(model: Model) -> None:
     files = {name: adapter.folder.path / name for name in model.adapter_digests() if adapter}
     for name, path in (files | {model.family.lock.name: model.family.lock}).items():
         text = path.read_bytes().decode("latin-1")
-        if "\0" not in text and (found := _WITH_PASSWORD.search(text) or _TOKEN.search(text)):
+        if "\0" not in text and (found := _IN_ADDRESS.search(text) or _TOKEN.search(text)):
             line = text.count("\n", 0, found.start()) + 1
             raise InputError(
                 f"{name}:{line} holds a password or a token, and the run would publish that file.",
                 "Give an adapter its secrets under `options`, and uv its own in ~/.netrc.",
             )
-
-
-def public_command(request: Request, verb: str) -> list[str]:
-    """The command that makes this request, less what would tell of the user's machine or data."""
-    words = ["harness", verb, *map(_public, request.typed_targets)]
-    for field in fields(request):
-        name, value = field.name, getattr(request, field.name)
-        if name in _UNRECORDED or value in (field.default, [], ()):
-            continue
-        if isinstance(value, bool):
-            words.append(flag(name if value else f"no_{name}"))
-            continue
-        values = value if isinstance(value, list | tuple) else [value]
-        if isinstance(value, Mapping):
-            values = [f"{key}={path}" for key, path in value.items()]
-        hidden = {"account": [HIDDEN], "dataset": [f"{key}={HIDDEN}" for key in request.datasets]}
-        for each in hidden.get(name) or (_public(str(each)) for each in values):
-            words += [flag(name), each]
-    return words
-
-
-def _public(argument: str) -> str:
-    """A path that leads out of the working folder is cut to its last part."""
-    # What follows the likes of NAME= and docker-archive:, or else all of it.
-    prefix, value = re.findall(r"(?s)^([\w-]+(?:=|:(?!//)))?(.*)", argument)[0]
-    if "://" in value:
-        value = without_secrets(value)
-    elif value.startswith(("/", "~", "..")):
-        value = f"{HIDDEN}/{Path(value).name}" if Path(value) != Path.home() else HIDDEN
-    elif re.match(r"[^/@]+@[^/]+/", value):  # A registry's user and password.
-        prefix, value = "", value.partition("@")[2]
-    return f"{prefix}{value}".encode(errors="replace").decode()

@@ -61,8 +61,7 @@ def plan_rounds(
 
 def probe(evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[str]) -> None:
     rounds = plan_rounds(evaluation, plan, executor, tasks)
-    # Features that cuts share are left for the deepest, which comes last.
-    evict = plan.request.evict and evaluation.extracted_depth in (None, evaluation.model.spec.depth)
+    evict = plan.request.evict and evaluation.extracted_depth is None
     needs = [_bytes_to_write(each, plan, executor) for each in rounds]
     executor.store.require_space(
         max(needs, default=0) if evict else sum(needs), f"Extracting {evaluation.name}"

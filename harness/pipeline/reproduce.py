@@ -13,12 +13,14 @@ from harness.archive.run import MANIFEST_FILE, SUITE_FILE, Run, lock_name, model
 from harness.archive.verify import verified_run
 from harness.basics.hashing import file_digest
 from harness.basics.paths import user_path
+from harness.basics.terminal import say
 from harness.corpora.profiling import STANDARD_ID
 from harness.environments.families import FAMILIES, Family
 from harness.errors import HarnessError, InputError
 from harness.fetch.download import file_name
 from harness.models.model import Model, resolve
 from harness.models.targets import Target, read_manifest
+from harness.pipeline.command import HIDDEN
 from harness.pipeline.entrants import raise_together
 from harness.pipeline.plan import Plan, outline, with_profiled_audio, with_suite
 from harness.pipeline.request import ReproduceRequest, as_request
@@ -66,8 +68,11 @@ def _noting(missing: list[HarnessError]) -> Iterator[None]:
 
 
 def _completed(results: Results) -> Results:
-    """A model that failed left no figures to reproduce."""
-    models = [model for model in results.models if model.status == "ok"]
+    """Of a model that failed, only the tasks that it finished can be run again."""
+    finished = (model for model in results.models if model.status == "ok" or model.tasks)
+    models = [model.model_copy(update={"status": "ok"}) for model in finished]
+    for name in sorted({m.name for m in results.models} - {m.name for m in models}):
+        say(f"{name} failed in the original run, and is left out.", "yellow")
     if not models:
         raise InputError("Every model of this run failed, so there is nothing to reproduce.")
     if any(model.environment and model.environment.runtime == LIVE_RUNTIME for model in models):
@@ -119,7 +124,7 @@ def _outline(request: ReproduceRequest, run: Path, original: Results) -> Plan:
     settings = original.settings
     suite = COST_SUITE if settings.suite == COST_SUITE else run / SUITE_FILE
     asked = as_request(request, targets=request.run, suite=suite, force=True, evict=True)
-    plan = outline("reproduce", asked)
+    plan = outline("reproduce", asked, request)
     # Which lead over FBANK sets the scale was decided by the analysis of its day.
     is_older = original.analysis_revision < ANALYSIS_REVISION and original.ranking
     anchors = SavedAnchors("the original run", anchors_of(original)) if is_older else None
@@ -181,6 +186,8 @@ def _model(
     run: Path, recorded: ModelResult, plan: Plan, checkpoints: str | Path | None, store: Store
 ) -> Model:
     target, folder = _target(run, recorded), user_path(checkpoints or ".")
+    if HIDDEN in str([target.manifest.options, target.manifest.task_options]):
+        say(f"{recorded.name}: a path or secret in `options` is not in the run.", "yellow")
     source = target.manifest.checkpoint
     if isinstance(source, str):
         found = _find_checkpoint(source, recorded, folder)

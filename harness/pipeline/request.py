@@ -116,7 +116,7 @@ class _Inputs:
             return {}
         from harness.corpora.catalogue import CORPUS_NAMES
 
-        folders = {name.lower(): path for name, path in _named("data", self.data).items()}
+        folders = {name.lower(): path for name, path in named_paths("data", self.data).items()}
         for name, folder in folders.items():
             if name not in CORPUS_NAMES:
                 raise InputError(f"Unknown corpus '{name}'.", suggest(name, CORPUS_NAMES))
@@ -189,7 +189,9 @@ class Request(ProfileRequest):
 
     @property
     def datasets(self) -> dict[str, Path]:
-        return {name: path.absolute() for name, path in _named("dataset", self.dataset).items()}
+        return {
+            name: path.absolute() for name, path in named_paths("dataset", self.dataset).items()
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,7 +244,7 @@ def _words(typed: int | str | Sequence[int | str] | None) -> list[str]:
     return re.findall(r"[^\s,]+", ",".join(map(str, parts)))
 
 
-def _named(option: str, given: NamedPaths) -> dict[str, Path]:
+def named_paths(option: str, given: NamedPaths) -> dict[str, Path]:
     if isinstance(given, Mapping):
         given = [f"{name}={path}" for name, path in given.items()]
     paths: dict[str, Path] = {}

@@ -8,6 +8,7 @@ from functools import partial
 from harness.archive.run import Run
 from harness.jobs.execute import Executor
 from harness.models.model import Model
+from harness.pipeline.depths import evict_shared, share_the_deepest
 from harness.pipeline.dispatch import Dispatcher
 from harness.pipeline.entrants import Rejected, baseline, entrants
 from harness.pipeline.evaluation import Evaluation, Outcome, extract, profile
@@ -53,25 +54,15 @@ def evaluate_all(
     fresh = [Evaluation(model) for model in models if isinstance(model, Model)]
     if plan.suite and sum(bool(each.model.spec.depth) for each in fresh) > 1:
         fresh = dispatcher.apply(partial(_count, plan), fresh)
-        _share_the_deepest(fresh)
-    done = iter(dispatcher.apply(step, fresh, [plan.probes_family] if plan.suite else []))
+        share_the_deepest(fresh)
+    evaluated = dispatcher.apply(step, fresh, [plan.probes_family] if plan.suite else [])
+    evict_shared(evaluated, plan, dispatcher.executor.store)
+    done = iter(evaluated)
     return [next(done) if isinstance(model, Model) else model for model in models]
 
 
 def _count(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
     profile(evaluation, plan, executor)
-
-
-def _share_the_deepest(evaluations: list[Evaluation]) -> None:
-    """A cut model whose states are the first of a deeper cut's needs no extraction of its own."""
-    cuts = [e for e in evaluations if e.model.spec.depth and e.profile and e.loadings[0].is_prefix]
-
-    def whole(evaluation: Evaluation) -> object:
-        model = evaluation.model
-        return model.spec.model_dump(exclude={"depth"}), model.manifest.task_options
-
-    for each in cuts:
-        each.extracted_depth = max(e.model.spec.depth or 0 for e in cuts if whole(e) == whole(each))
 
 
 def _evaluate(

@@ -100,7 +100,7 @@ def archived(run: Run, outcomes: Sequence[Outcome], plan: Plan, executor: Execut
 
 def checked(run: Run, request: Request) -> Run:
     asked = [model for model in run.results.models if not model.zero_point] or run.results.models
-    if request.check and all(model.status == "failed" for model in asked):
+    if request.check and not any(model.status == "ok" or model.tasks for model in asked):
         raise_together(list(run.errors.values()))
     return run
 

@@ -14,6 +14,7 @@ from harness.errors import InputError
 from harness.jobs.execute import Executor
 from harness.models.model import Model
 from harness.models.zero_point import is_zero_point
+from harness.pipeline.depths import evict_shared, share_the_deepest
 from harness.pipeline.dispatch import Dispatcher, Step
 from harness.pipeline.effective_rank import measure_rank
 from harness.pipeline.entrants import Rejected, baseline
@@ -46,7 +47,10 @@ def screening_plan(request: ScreenRequest) -> Plan:
     first = replace(request, strict=True, evict=True)
     if request.finalists:
         first = replace(first, seeds=1, sweep=False)
-    plan = outline("screen", first)
+    elif (request.seeds > 1 or request.sweep) and not request.suite:
+        tasks = request.tasks or list(request.datasets)
+        first = replace(first, suite="quick", tasks=tasks)  # Linear probes have neither.
+    plan = outline("screen", first, request)
     if plan.recipe is None:
         raise InputError("Screening needs probes.", "For cost alone, use `harness profile`.")
     return plan
@@ -83,7 +87,7 @@ def _final_plan(request: ScreenRequest) -> Plan:
     out = request.out and f"{str(request.out).rstrip('/')}-finalists"
     tasks = request.task_names or ([] if request.suite else list(request.datasets))
     changes = {"suite": request.finalists, "tasks": tasks, "anchors": None, "out": out}
-    plan = outline("screen", as_request(request, **changes, strict=True, evict=True))
+    plan = outline("screen", as_request(request, **changes, strict=True, evict=True), request)
     if plan.recipe is None:
         raise InputError("--finalists needs a suite with probes.", "Write --finalists quick.")
     return plan
@@ -101,6 +105,7 @@ class Screen:
         plan, store = self._plan, self._dispatcher.executor.store
         self._apply(partial(_count, plan))
         self._drop(self._why_too_costly)
+        share_the_deepest(_candidates(self._all))
         if count := self._request.rank_utterances:
             assert plan.recipe is not None
             audio = ranking_audio(store, plan.recipe, plan.request.corpora, plan.settings, count)
@@ -109,6 +114,7 @@ class Screen:
             if number and cuts:
                 self._cut()
             self._apply(partial(_probe, plan, tasks))
+            evict_shared(self._all, plan, store)
         return [*self._all, *(model for model in models if isinstance(model, Rejected))]
 
     def _apply(self, step: Step) -> None:

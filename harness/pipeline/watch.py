@@ -10,6 +10,8 @@ from harness.basics.paths import user_path
 from harness.basics.terminal import say
 from harness.errors import InputError
 from harness.models.model import Model
+from harness.models.targets import bundled_manifests
+from harness.models.zero_point import is_zero_point
 from harness.pipeline.dispatch import Dispatcher
 from harness.pipeline.entrants import baseline, expanded, read_targets, resolved
 from harness.pipeline.evaluation import Evaluation, Outcome
@@ -55,29 +57,38 @@ class _Watcher:
         self.run: Run | None = None
 
     def take_settled(self) -> None:
-        before = {typed: _stamp(typed) for typed in expanded(self._request)}
+        stamps = {typed: _stamp(typed) for typed in expanded(self._request)}
+        # A path with nothing at it is yet to be written, or was deleted.
+        before = {
+            t: stamp for t, stamp in stamps.items() if stamp or t.lower() in bundled_manifests()
+        }
         time.sleep(SETTLE_SECONDS)
         for typed, stamp in before.items():
             is_new = typed not in self._done or self._done[typed][0] != stamp
             if is_new and _stamp(typed) == stamp:
                 outcome = self._evaluate(typed, list(before))
                 # Writing may only have paused. Then this result is of no whole checkpoint.
-                if _stamp(typed) == stamp:
+                if outcome and _stamp(typed) == stamp:
                     self._done[typed] = (stamp, outcome)
                     self._publish()
 
-    def _evaluate(self, typed: str, present: list[str]) -> Outcome:
+    def _evaluate(self, typed: str, present: list[str]) -> Outcome | None:
+        """None for FBANK, which comes along with the first checkpoint."""
         plan, store = self._plan, self._dispatcher.executor.store
         target = read_targets(plan.request, present)[present.index(typed)]
         model = resolved(target, plan, store)
+        if isinstance(model, Model) and is_zero_point(model.manifest):
+            return None
         taken = {outcome.name for other, (_, outcome) in self._done.items() if other != typed}
-        if isinstance(model, Model) and model.name in taken:
+        if isinstance(model, Model) and model.name in taken | {
+            each.name for each in self._baseline
+        }:
             name = f"{Path(typed).parent.name}/{model.name}"
             model = replace(model, manifest=model.manifest.model_copy(update={"name": name}))
-        first = isinstance(model, Model) and not self._baseline
-        if isinstance(model, Model) and first:
+        models = [model]
+        if isinstance(model, Model) and not self._baseline:
             self._dispatcher.confirm_gpus(model.family)
-        models = [model, *(baseline([model], plan, store) if first else [])]
+            models += baseline(models, plan, store)
         outcome, *others = Screen(self._request, plan, self._dispatcher).run(models, cuts=False)
         self._baseline += others
         return outcome

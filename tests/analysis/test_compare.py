@@ -3,6 +3,7 @@ import pytest
 from harness.analysis.anchors import SavedAnchors, anchors_of
 from harness.analysis.compare import compare, published_scores, spearman
 from harness.analysis.derive import derive
+from harness.results.run import Screening
 from tests.samples import sample_results, with_model
 
 
@@ -80,3 +81,12 @@ def test_spearman_uses_published_models_with_real_weights():
     assert spearman(models).rho == pytest.approx(0.9)
     models[2] = models[2].model_copy(update={"random_weights": True})
     assert spearman(models) is None
+
+
+def test_screened_checkpoints_are_placed_among_those_of_all_the_runs():
+    results = sample_results(2, seeds=3)
+    first = Screening(step=None, effective_rank=None, position=1, dropped=None)
+    strong = with_model(results, 1, screening=first)
+    weak = with_model(strong, 1, probes=results.models[0].probes)
+    [group] = compare([("weak", weak), ("strong", strong)]).groups
+    assert [model.screening.position for model in group.results.models[1:]] == [2, 1]

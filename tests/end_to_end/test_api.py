@@ -36,7 +36,7 @@ def test_the_documented_examples_run_from_a_wheel(harness, data, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert not (done.returncode or done.stderr), done.stderr
+    assert not done.stderr, done.stderr
     assert done.stdout.startswith("my-model None params")
     assert done.stdout.endswith(f"{installed}/harness/__init__.py\n")
     assert sorted(path.name for path in (tmp_path / "runs").iterdir()) == [

@@ -7,9 +7,10 @@ from harness.contract.model import ModelSpec
 from harness.errors import InputError
 from harness.models.manifest import Manifest
 from harness.models.model import Model
+from harness.pipeline.command import public_command
 from harness.pipeline.entrants import entrants
 from harness.pipeline.plan import outline
-from harness.pipeline.privacy import Scrubber, public_command
+from harness.pipeline.privacy import Scrubber
 from harness.pipeline.request import Request
 from tests.end_to_end.support import write_model
 
@@ -77,6 +78,11 @@ def test_the_command_keeps_no_secret_of_an_address_or_an_image(image, public):
         {"credentials": {"user": "me", "phrase": "hunter22"}},
         {"headers": {"X-Api-Key": "hunter22"}},
         {"pin": 20122},
+        {"api_keys": ["hunter22"]},
+        {"api_key_2": "hunter22"},
+        {"key": "hunter22"},
+        {"arguments": ["--password", "hunter22"]},
+        {"db": "admin:hunter22@db.test/x"},
         {"connect": "Server=x;Password=hunter22;"},
         {"arguments": ["--token=hunter22"]},
         {"anything": "sk-" + "hunter22" * 3},
@@ -97,12 +103,18 @@ def test_a_models_own_keys_and_tokens_are_kept():
         "num_tokens": 5,
         "pad_token": "<p>",
         "cls_token": True,
+        "low_pass": 4000,
+        "samples_per_token": 320,
+        "key": "last_hidden_state",
     }
     manifest = Manifest(name="a", family="torchaudio", adapter="a.py:f", options=options)
     assert Scrubber([]).manifest(manifest) == manifest
 
 
-def test_source_with_a_password_is_refused_before_it_could_be_published(store, tmp_path):
-    manifest = write_model(tmp_path, "tiny", in_build="source = 'https://me:hunter22@a.test/w.pt'")
+@pytest.mark.parametrize(
+    "address", ["me:hunter22@a.test/w.pt", "hunter22@a.test/w.pt", "a.test/w.pt?v=1&sig=hunter22"]
+)
+def test_source_with_a_password_is_refused_before_it_could_be_published(store, tmp_path, address):
+    manifest = write_model(tmp_path, "tiny", in_build=f"source = 'https://{address}'")
     with pytest.raises(InputError, match=r"tiny_adapter\.py:\d+ holds a password"):
         entrants(outline("profile", Request(manifest)), store)

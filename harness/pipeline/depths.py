@@ -1,0 +1,24 @@
+"""Lets the cuts of one model share the extraction of the deepest."""
+
+from harness.pipeline.evaluation import Evaluation
+from harness.pipeline.plan import Plan
+from harness.store.entries import Store
+
+
+def share_the_deepest(evaluations: list[Evaluation]) -> None:
+    """A cut model whose states are the first of a deeper cut's needs no extraction of its own."""
+    cuts = [e for e in evaluations if e.model.spec.depth and e.profile and e.loadings[0].is_prefix]
+
+    def whole(evaluation: Evaluation) -> object:
+        model = evaluation.model
+        return model.spec.model_dump(exclude={"depth"}), model.manifest.task_options
+
+    for each in cuts:
+        each.extracted_depth = max(e.model.spec.depth or 0 for e in cuts if whole(e) == whole(each))
+
+
+def evict_shared(evaluations: list[Evaluation], plan: Plan, store: Store) -> None:
+    """No cut evicts such features itself, as it cannot know that it is their last user."""
+    for each in evaluations:
+        for probe in each.probes.values() if plan.request.evict and each.extracted_depth else ():
+            store.remove("extract", probe.extraction)
