@@ -3,21 +3,15 @@
 import os
 import unicodedata
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from harness.basics.paths import is_litter
 from harness.errors import InputError
 
 MAX_FILES = 100_000
 # Saved images are counted apart, since they are never unpacked.
 MAX_BYTES = 2 * 10**9
 MAX_IMAGE_BYTES = 100 * 10**9
-
-# What file managers leave behind.
-LITTER = {".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini", ".directory"}
-
-
-def is_litter(name: str) -> bool:
-    return any(part in LITTER or part.startswith("._") for part in PurePosixPath(name).parts)
 
 
 def stays_inside(name: str) -> bool:

@@ -13,7 +13,8 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from harness.archive import contents
-from harness.archive.contents import is_litter, plain_name, stays_inside
+from harness.archive.contents import plain_name, stays_inside
+from harness.basics.paths import is_litter
 from harness.errors import InputError
 
 IMAGES_FOLDER = "images"

@@ -23,6 +23,7 @@ COMMON_CODE = (
     "errors.py",
     "worker/audio.py",
     "worker/device.py",
+    "worker/environment.py",
     "worker/memory.py",
     "worker/onednn.py",
     "worker/progress.py",

@@ -7,6 +7,7 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+from harness.basics.paths import is_hidden
 from harness.errors import InputError
 
 MAX_BYTES = 100_000_000
@@ -43,8 +44,7 @@ def _files_under(extra: Path, root: Path) -> list[Path]:
     return [
         file
         for file in extra.rglob("*")
-        if file.is_file()
-        and not any(part.startswith((".", "__pycache__")) for part in file.relative_to(extra).parts)
+        if file.is_file() and not is_hidden(file.relative_to(extra))
     ]
 
 

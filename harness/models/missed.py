@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.basics.paths import is_hidden
 from harness.contract.model import Lookup, Start
 from harness.errors import InputError
 
@@ -39,8 +40,5 @@ def _withheld(lookup: Lookup, origins: Origins) -> Iterator[Path]:
     given = origins.given.get(lookup.start, set())
     seen = {origins.manifest, *given, *(folder for file in given for folder in file.parents)}
     for found in path.glob(lookup.pattern):
-        hidden = any(
-            part.startswith((".", "__pycache__")) for part in found.relative_to(path).parts
-        )
-        if not hidden and found not in seen:
+        if not is_hidden(found.relative_to(path)) and found not in seen:
             yield found

@@ -149,6 +149,8 @@ def with_distinct_names(targets: list[Target]) -> list[Target]:
 
 def _checkpoint_target(path: Path) -> Target:
     path = Path(os.path.normpath(path.absolute()))
+    if (shown := str(path).encode(errors="replace").decode()) != str(path):
+        raise InputError(f"The path {shown} is not UTF-8, so no run could name it.", "Rename it.")
     if path.is_dir():
         name, family = path.name, "transformers"
     elif path.suffix.lower() == ".json":

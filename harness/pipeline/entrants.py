@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.analysis.published import published_cost
+from harness.basics.bundled import MANIFESTS
 from harness.basics.paths import user_path
 from harness.errors import HarnessError, InputError, explained
 from harness.fetch.network import without_secrets
 from harness.models.model import Model, resolve
 from harness.models.targets import (
     Target,
+    bundled_manifests,
     expand_target,
     missing_file,
     read_target,
@@ -45,6 +47,12 @@ def read_targets(request: Request, typed: list[str]) -> list[Target | Rejected]:
         if not checkpoint.exists():
             raise missing_file(checkpoint, "--checkpoint")
         fields |= {"checkpoint": str(checkpoint.absolute()), "random_weights": False}
+        # What a bundled manifest says is of other weights, and must not win over this file's word.
+        if (
+            typed[0].lower() in bundled_manifests()
+            or user_path(typed[0]).resolve().parent == MANIFESTS
+        ):
+            fields["normalize"] = request.normalize
     found: list[Target | Rejected] = []
     for number, each in enumerate(typed, 1):
         try:
@@ -52,6 +60,7 @@ def read_targets(request: Request, typed: list[str]) -> list[Target | Rejected]:
         except (InputError, OSError) as error:
             # It has no name of its own, and its file's may be another target's too.
             name = f"{Path(without_secrets(each)).name} (target {number})"
+            name = name.encode(errors="replace").decode()
             found.append(Rejected(name, explained(error)))
     named = iter(with_distinct_names([each for each in found if isinstance(each, Target)]))
     return [

@@ -4,8 +4,10 @@ import json
 import re
 from dataclasses import replace
 
+import pytest
+
 from harness.models.targets import bundled_manifests
-from harness.pipeline.entrants import baseline, entrants
+from harness.pipeline.entrants import baseline, entrants, read_targets
 from harness.pipeline.plan import outline
 from harness.pipeline.request import Request
 from harness.suites.prepare import PreparedSuite
@@ -82,3 +84,10 @@ def test_one_tasks_refusal_leaves_the_others_running(harness, data, tmp_path):
     model = models_of(done)["padded"]
     assert "cannot be aligned" in model["error"]
     assert list(model["tasks"]) == ["sid"]
+
+
+@pytest.mark.parametrize("asked", [None, False])
+def test_a_bundled_manifest_has_no_say_in_another_checkpoints_normalisation(tmp_path, asked):
+    (tmp_path / "mine.pt").touch()
+    request = Request("hubert", checkpoint=tmp_path / "mine.pt", normalize=asked)
+    assert read_targets(request, ["hubert"])[0].manifest.normalize is asked
