@@ -58,7 +58,7 @@ def labelled(labels, *, strength=1.0, layers=LAYERS, width=WIDTH):
 
 
 def transcribed(count=48, *, symbols="abcde", joiner="", strength=1.5, layers=LAYERS, width=WIDTH):
-    """Eight symbols each, heard for two frames, with pauses between. Speech has a sound of its own."""
+    """Eight symbols each, heard for two frames. They share a sound that pauses lack."""
     random = np.random.default_rng(0)
     sounds = random.normal(size=(len(symbols), width)) + random.normal(size=width)
     clips = []

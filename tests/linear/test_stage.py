@@ -63,15 +63,15 @@ def test_constant_features_are_as_good_as_none(tmp_path, kind, constant):
 
 
 @every_kind
-def test_the_scale_of_the_features_does_not_matter(tmp_path, kind):
+def test_neither_the_features_scale_nor_their_offset_matters(tmp_path, kind):
     values = []
-    for scale in (1, 1e-12, 1e12):
+    for number, (scale, offset) in enumerate([(1, 0), (1e-12, 5), (1e12, 5), (1, 1e4)]):
         clips = clips_of(kind, layers=1, strength=0.6)
         for clip in clips:
-            clip.states = (clip.states + 5) * scale
-        job = job_of(tmp_path / str(scale), kind, clips, form="raw")
+            clip.states = (clip.states + offset) * scale
+        job = job_of(tmp_path / str(number), kind, clips, form="raw")
         values.append(value(job, run(job)))
-    assert values == pytest.approx([values[0]] * 3, abs=0.02)
+    assert values == pytest.approx([values[0]] * 4, abs=0.02)
 
 
 @every_kind

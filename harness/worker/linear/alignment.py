@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from harness.worker.linear.frames import Batch, Reader
+from harness.worker.linear.frames import Batch, Reader, at_most
 from harness.worker.linear.minimise import minimise
 from harness.worker.linear.moments import Standardised, penalised
 from harness.worker.linear.transcripts import Transcripts
@@ -21,8 +21,7 @@ _CALLS = 20
 # aligner would learn a small training set by heart, wrongly aligned.
 _DAMPED_SHARE = 0.02
 _WEIGHT_DECAY = 0.003
-# Twenty minutes of speech teach an aligner enough.
-_MOST_BATCHES = 16
+_MOST_MINUTES = 20
 _SYMBOLS_A_FRAME = 3
 
 
@@ -42,18 +41,13 @@ class Alignment:
 def align(
     train: list[Batch], read: Reader, moments: Standardised, transcripts: Transcripts
 ) -> dict[Batch, Alignment]:
-    weight, bias = _fit_aligner(at_most(train, _MOST_BATCHES), read, moments, transcripts)
+    weight, bias = _fit_aligner(at_most(train, _MOST_MINUTES), read, moments, transcripts)
     alignments = {}
     for batch in train:
         logs = linear(read(batch), weight, bias).view(-1, transcripts.size).log_softmax(1)
         shares, symbols = transcripts.aligned(batch, logs)[1].topk(_SYMBOLS_A_FRAME)
         alignments[batch] = Alignment(symbols.int(), shares.clamp(min=0).half())
     return alignments
-
-
-def at_most(batches: list[Batch], most: int) -> list[Batch]:
-    """Evenly spread."""
-    return batches[:: -(-len(batches) // most)]
 
 
 def _fit_aligner(
@@ -67,7 +61,8 @@ def _fit_aligner(
     # Its units give every symbol about the same curvature, which is greatest at even odds.
     prior = transcripts.prior.repeat(transcripts.repeats)
     units = (2 * prior.clamp(max=0.25) + _WEIGHT_DECAY).rsqrt()[:, None]
-    count = sum(len(read(batch)) for batch in train)
+    count = sum(transcripts.outputs(each) for batch in train for each in batch.positions)
+    count //= transcripts.repeats
 
     def linear_map(point: Tensor) -> tuple[Tensor, Tensor]:
         scaled = point * units

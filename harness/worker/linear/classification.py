@@ -12,6 +12,7 @@ from harness.contract.linear import Fold, LinearJob
 from harness.contract.probes import Output
 from harness.worker.linear.moments import inverse_deviation
 from harness.worker.linear.probe import Fit
+from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.stored import Stored
 
 # Of equals on dev, the first is taken.
@@ -39,13 +40,14 @@ class _Classes:
 class Classification:
     frame_repeats = 1
 
-    def __init__(self, job: LinearJob, stored: Stored) -> None:
-        self._job, self._pooled = job, stored.pooled
+    def __init__(self, job: LinearJob, stored: Stored, progress: SharedProgress) -> None:
+        self._job, self._pooled, self._progress = job, stored.pooled, progress
         self._rows = torch.tensor(list(map(stored.position, job.examples)))
         self._balanced = job.metric == "balanced_accuracy"
 
     def fit(self, state: int | None) -> list[Fit]:
         def read(positions: list[int]) -> Tensor:
+            self._progress.add(0)
             rows = torch.zeros(len(positions), 1)
             rows = rows if state is None else self._pooled[self._rows[positions], state]
             return rows.to(self._job.device, torch.float64)

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 Symbols = NDArray[np.int64]
 _Values = NDArray[np.float64]
 
-BLANK = 0
+BLANK, SYMBOLS = 0, slice(1, None)
 # Beside this, all the paths that underflow weigh nothing.
 _LEAST_EXACT = 1e-290
 # Two threads in these loops would hand Python's own lock back and forth at every step.

@@ -2,8 +2,9 @@
 
 from harness.contract.linear import LinearJob
 from harness.worker.linear.masks import Masks
+from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.stored import Stored
 
 
-def probe(job: LinearJob, stored: Stored) -> Masks:
-    return Masks(job, stored, arrange=lambda tracks: tracks)
+def probe(job: LinearJob, stored: Stored, progress: SharedProgress) -> Masks:
+    return Masks(job, stored, progress, arrange=lambda tracks: tracks)

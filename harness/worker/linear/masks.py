@@ -9,7 +9,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from harness.contract.linear import LinearJob
+from harness.contract.linear import Fold, LinearJob
 from harness.contract.probes import Example, Output
 from harness.errors import InputError
 from harness.worker.linear.bands import BANDS, HOP, Mixture
@@ -17,6 +17,7 @@ from harness.worker.linear.frames import Batch, Frames, Reader
 from harness.worker.linear.moments import Standardised, solve, training_moments
 from harness.worker.linear.probe import Fit
 from harness.worker.onednn import linear
+from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.signal_metrics import (
     UnmeasurableError,
     require_sound,
@@ -34,11 +35,17 @@ _Map = tuple[Tensor, Tensor]
 class Masks:
     frame_repeats = 1
 
-    def __init__(self, job: LinearJob, stored: Stored, arrange: Callable[[Tensor], Tensor]) -> None:
+    def __init__(
+        self,
+        job: LinearJob,
+        stored: Stored,
+        progress: SharedProgress,
+        arrange: Callable[[Tensor], Tensor],
+    ) -> None:
         """`arrange` puts a mixture's tracks in the order in which they are to be learned."""
         for example in job.examples:
             _check_alignment(example, stored)
-        self._job, self._stored, self._frames = job, stored, Frames(job, stored)
+        self._job, self._stored, self._frames = job, stored, Frames(job, stored, progress)
         # A row has gains of its own for each frame of the spectrum that it spans.
         self._slots = round(self._frames.stride / HOP)
         self._slot_hops = self._frames.stride / self._slots / HOP
@@ -53,12 +60,13 @@ class Masks:
             targets = torch.cat(list(map(self._targets, batch.positions)))
             return torch.cat([read(batch), targets.to(self._job.device)], dim=1)
 
-        moments = training_moments(self._frames.batches, with_targets)
-        return [self._fit_fold(fold, read, each) for fold, each in enumerate(moments)]
+        moments = training_moments(self._frames, with_targets)
+        folds = zip(self._job.folds, moments, strict=True)
+        return [self._fit_fold(fold, read, each) for fold, each in folds]
 
-    def _fit_fold(self, fold: int, read: Reader, moments: Standardised) -> Fit:
-        def gains(ridge: _Map, part: str) -> Iterator[tuple[int, Tensor]]:
-            for batch in self._frames.of(fold, part):
+    def _fit_fold(self, fold: Fold, read: Reader, moments: Standardised) -> Fit:
+        def gains(ridge: _Map, positions: list[int]) -> Iterator[tuple[int, Tensor]]:
+            for batch in self._frames.batches(positions):
                 predicted = linear(read(batch), *ridge).clamp_(0, 1).cpu()
                 rows = predicted.split(list(map(self._frames.count, batch.positions)))
                 for position, own in zip(batch.positions, rows, strict=True):
@@ -66,12 +74,10 @@ class Masks:
                     yield position, _resampled(own.view(-1, BANDS), frames, 1 / self._slot_hops)
 
         ridges = [_ridge(moments, self._slots * BANDS, penalty) for penalty in _PENALTIES]
-        losses = [sum(self._loss(*each) for each in gains(ridge, "dev")) for ridge in ridges]
-        best, parts = losses.index(min(losses)), self._job.folds[fold]
-        outputs = {each[0]: self._output(*each) for each in gains(ridges[best], "test")}
-        return Fit(
-            losses[best] / len(parts.dev), _PENALTIES[best], [outputs[p] for p in parts.test]
-        )
+        losses = [sum(self._loss(*each) for each in gains(ridge, fold.dev)) for ridge in ridges]
+        best = losses.index(min(losses))
+        outputs = {each[0]: self._output(*each) for each in gains(ridges[best], fold.test)}
+        return Fit(losses[best] / len(fold.dev), _PENALTIES[best], [outputs[p] for p in fold.test])
 
     def _targets(self, position: int) -> Tensor:
         rows, ideal = self._frames.count(position), self._mixture(position).ideal_gains()

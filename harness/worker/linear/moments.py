@@ -1,16 +1,16 @@
 """Means and covariances, summed batch by batch: all that a closed-form probe needs of its data."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from harness.worker.linear.frames import Batch
+from harness.worker.linear.frames import Batch, Frames
 from harness.worker.onednn import linear
 
-# A column that varies by less than this share of its mean holds only float32's rounding.
-_ROUNDING = 1e-6
+# A column that varies by less than this share of its mean holds little but float32's rounding.
+_ROUNDING = 1e-5
 
 
 def inverse_deviation(mean: Tensor, variance: Tensor) -> Tensor:
@@ -33,16 +33,13 @@ class Standardised:
         return raw.float().contiguous(), (bias - raw @ self.mean).float()
 
 
-def training_moments(
-    batches: Iterable[Batch], read: Callable[[Batch], Tensor]
-) -> list[Standardised]:
+def training_moments(frames: Frames, read: Callable[[Batch], Tensor]) -> list[Standardised]:
     """For each fold. A batch's products are computed once, however many folds train on it."""
     totals: dict[int, Tensor] = {}
-    for batch in batches:
-        if folds := [fold for fold, part in enumerate(batch.parts) if part == "train"]:
-            products = _products(read(batch))
-            for fold in folds:
-                totals[fold] = totals[fold].add_(products) if fold in totals else products.clone()
+    for batch, folds in frames.training_batches():
+        products = _products(read(batch))
+        for fold in folds:
+            totals[fold] = totals[fold].add_(products) if fold in totals else products.clone()
     return [_standardise(totals.pop(fold)) for fold in sorted(totals)]
 
 

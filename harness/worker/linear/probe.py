@@ -17,7 +17,7 @@ class Fit:
 
 
 class Probe(Protocol):
-    """Built from the job and its stored features."""
+    """Built from the job, its stored features and its progress, by which it shows signs of life."""
 
     @property
     def frame_repeats(self) -> int: ...

@@ -2,37 +2,41 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from harness.contract.linear import LinearJob
 from harness.contract.probes import Output
-from harness.worker.linear.alignment import Alignment, align, at_most
-from harness.worker.linear.ctc import BLANK
-from harness.worker.linear.frames import Batch, Frames, Reader
+from harness.worker.linear.alignment import Alignment, align
+from harness.worker.linear.ctc import BLANK, SYMBOLS
+from harness.worker.linear.frames import Batch, Frames, Reader, at_most
 from harness.worker.linear.minimise import minimise
 from harness.worker.linear.moments import Standardised, solve, training_moments
 from harness.worker.linear.probe import Fit
 from harness.worker.linear.transcripts import Transcripts, frame_repeats
 from harness.worker.linear.workers import workers
 from harness.worker.onednn import linear
+from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.stored import Stored
 
 # The first is calibrated, and the others borrow its calibration.
 _PENALTIES = (0.3, 0.03, 3.0)
 # A symbol's mean is drawn to the overall mean as by so many frames, which tames the rare ones.
 _SHRINKING_FRAMES = 5
+_NO_DISTANCE = 1e-12
 _CALIBRATION_CALLS = 12
 _CALIBRATION_TOLERANCE = 5e-4
-_CALIBRATION_BATCHES = 4
+_CALIBRATION_MINUTES = 5
+# About where real models' calibrations lie, and how far each number moves for a like effect.
 _START = (1.0, 1.3, -0.2)
 _UNITS = (2.5, 4.0, 3.0)
 
 
 @dataclass(frozen=True)
 class _Discriminant:
-    """Scores with a spread of 1 on the training data: the blank's, and the symbols' together."""
+    """Scores in units that let one calibration suit any state and penalty."""
 
     weight: Tensor
     bias: Tensor
@@ -49,31 +53,30 @@ class _Discriminant:
 
 
 class Recognition:
-    def __init__(self, job: LinearJob, stored: Stored) -> None:
-        self._job, self._frames = job, Frames(job, stored)
+    def __init__(self, job: LinearJob, stored: Stored, progress: SharedProgress) -> None:
+        self._job, self._frames = job, Frames(job, stored, progress)
         self.frame_repeats = frame_repeats(self._frames.stride)
         folds = range(len(job.folds))
         self._transcripts = [Transcripts(self._frames, fold) for fold in folds]
         read = Reader(self._frames, "average")
-        (moments,) = workers(
-            job, "aligning", lambda all: training_moments(all, read), [self._frames.batches]
-        )
+        (moments,) = workers(job, partial(training_moments, self._frames), [read])
 
         def align_fold(fold: int) -> dict[Batch, Alignment]:
-            train = self._frames.of(fold, "train")
+            train = self._frames.batches(job.folds[fold].train)
             return align(train, read, moments[fold], self._transcripts[fold])
 
-        self._alignments = list(workers(job, "aligning", align_fold, folds))
+        self._alignments = list(workers(job, align_fold, folds))
 
     def fit(self, state: int | None) -> list[Fit]:
         read = Reader(self._frames, state)
-        moments = training_moments(self._frames.batches, read)
+        moments = training_moments(self._frames, read)
         return [self._fit_fold(fold, read, each) for fold, each in enumerate(moments)]
 
     def _fit_fold(self, fold: int, read: Reader, moments: Standardised) -> Fit:
-        transcripts, dev = self._transcripts[fold], self._frames.of(fold, "dev")
+        transcripts, parts = self._transcripts[fold], self._job.folds[fold]
+        dev = self._frames.batches(parts.dev)
         probes = list(_discriminants(self._alignments[fold], read, moments, transcripts))
-        calibration = _calibrate(probes[0], at_most(dev, _CALIBRATION_BATCHES), read, transcripts)
+        calibration = _calibrate(probes[0], at_most(dev, _CALIBRATION_MINUTES), read, transcripts)
 
         def logits(probe: _Discriminant, batch: Batch) -> Tensor:
             return probe.logits(probe.scores(read(batch)), calibration)
@@ -84,10 +87,10 @@ class Recognition:
         ]
         best = losses.index(min(losses))
         outputs: dict[int, Output] = {}
-        for batch in self._frames.of(fold, "test"):
+        for batch in self._frames.batches(parts.test):
             outputs.update(self._outputs(batch, logits(probes[best], batch), transcripts))
-        symbols = sum(len(transcripts.symbols(each)) for each in self._job.folds[fold].dev)
-        tested = [outputs[position] for position in self._job.folds[fold].test]
+        symbols = sum(len(transcripts.symbols(each)) for each in parts.dev)
+        tested = [outputs[position] for position in parts.test]
         return Fit(losses[best] / max(1, symbols), _PENALTIES[best], tested)
 
     def _outputs(
@@ -122,24 +125,23 @@ def _discriminants(
     counts = moments.mean.new_zeros(transcripts.repeats * transcripts.size, 1)
     sums = counts * moments.mean
     for batch, alignment in alignments.items():
-        rows = read(batch)
+        rows = read(batch) - moments.mean.float()
         targets = alignment.targets(transcripts.size).view(len(rows), -1).T
         counts += targets.sum(1, keepdim=True)
         sums += linear(targets, rows.T)
-    means = (sums - counts * moments.mean) * moments.scale / (counts + _SHRINKING_FRAMES)
+    means = sums * moments.scale / (counts + _SHRINKING_FRAMES)
     means, shares = means.view(shape), (counts / moments.count).view(shape)
     within = moments.correlation - means.mT @ (shares * means)
     for penalty in _PENALTIES:
         weight = solve(within, penalty, means)
+        # Squared, from the overall mean. The unit is the blank's own, or the typical symbol's.
         distances = (weight * means).sum(2, keepdim=True)
-        spread = shares * distances
-        scale = torch.empty_like(distances)
-        scale[:] = spread[:, BLANK + 1 :].sum() / shares[:, BLANK + 1 :].sum()
-        scale[:, BLANK] = distances[:, BLANK].mean()
-        scale = torch.where(scale > 1e-12, scale.rsqrt(), 0)
-        raw = moments.on_raw_rows(
-            (weight * scale).flatten(0, 1), (-distances / 2 * scale).flatten()
-        )
+        typical = (shares * distances)[:, SYMBOLS].sum() / shares[:, SYMBOLS].sum()
+        units = typical.expand_as(distances).clone()
+        units[:, BLANK] = distances[:, BLANK].mean()
+        scale = torch.where(units > _NO_DISTANCE, units.rsqrt(), 0)
+        bias = -distances / 2 * scale
+        raw = moments.on_raw_rows((weight * scale).flatten(0, 1), bias.flatten())
         yield _Discriminant(*raw, transcripts.prior.log())
 
 
@@ -159,9 +161,8 @@ def _calibrate(
             loss, errors = transcripts.loss(batch, probe.logits(scores, calibration))
             slopes = (errors * scores).sum(0)
             total += loss
-            gradient += torch.stack(
-                [slopes[BLANK + 1 :].sum(), slopes[BLANK], errors[:, BLANK].sum()]
-            ).cpu()
+            parts = [slopes[SYMBOLS].sum(), slopes[BLANK], errors[:, BLANK].sum()]
+            gradient += torch.stack(parts).cpu()
         return total / count, gradient * units / count
 
     start = torch.tensor(_START) / units

@@ -10,6 +10,7 @@ from torch import Tensor
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.linear import LinearJob
 from harness.worker.linear.masks import Masks
+from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.stored import Stored
 
 _WINDOW = 1024
@@ -17,8 +18,8 @@ _WINDOW = 1024
 _PERIODS = slice(SAMPLE_RATE // 400, SAMPLE_RATE // 70)
 
 
-def probe(job: LinearJob, stored: Stored) -> Masks:
-    return Masks(job, stored, arrange=lower_voice_first)
+def probe(job: LinearJob, stored: Stored, progress: SharedProgress) -> Masks:
+    return Masks(job, stored, progress, arrange=lower_voice_first)
 
 
 def lower_voice_first(tracks: Tensor) -> Tensor:

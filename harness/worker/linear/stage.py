@@ -10,6 +10,7 @@ from harness.tasks.kinds import KINDS
 from harness.tasks.metrics import METRICS
 from harness.worker.linear.probe import Fit, Probe
 from harness.worker.linear.workers import workers
+from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.stored import Stored
 
 
@@ -17,14 +18,21 @@ def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
     """It keeps nothing in the folder: a killed job starts again, and comes to the same bits."""
     _require_examples(job)
     stored = Stored(job)
-    probe: Probe = resolve_name(KINDS[job.kind].learners["linear"].entry_point)(job, stored)
+    progress = SharedProgress("probing", stored.layers + 1)
+    build = resolve_name(KINDS[job.kind].learners["linear"].entry_point)
+    probe: Probe = build(job, stored, progress)
+
+    def fit_state(state: int | None) -> list[Fit]:
+        fits = probe.fit(state)
+        progress.add(1)
+        return fits
 
     def shares(fits: list[Fit]) -> list[float]:
         return [above for above, _ in METRICS[job.metric].measure(_outputs(fits))]
 
     states: list[StateResult] = []
     best: dict[int, tuple[int, Fit]] = {}
-    results = workers(job, "probing", probe.fit, [*range(stored.layers), None])
+    results = workers(job, fit_state, [*range(stored.layers), None])
     for state, fits in zip(range(stored.layers), results, strict=False):
         losses, penalties = [fit.dev_loss for fit in fits], [fit.penalty for fit in fits]
         states.append(StateResult(dev_loss=losses, penalty=penalties, shares=shares(fits)))

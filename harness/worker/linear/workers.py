@@ -6,7 +6,6 @@ from typing import TypeVar
 from harness.contract.linear import LinearJob
 from harness.worker.device import usable_cores
 from harness.worker.probes.threads import thread_pool
-from harness.worker.progress import report_progress
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -15,10 +14,7 @@ R = TypeVar("R")
 _MOST_THREADS = 4
 
 
-def workers(job: LinearJob, label: str, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def workers(job: LinearJob, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """The results, in the items' order."""
-    report_progress(label, 0, len(items))
     with thread_pool(min(usable_cores(), _MOST_THREADS) if job.device == "cpu" else 1) as pool:
-        for done, result in enumerate(pool.map(work, items), 1):
-            report_progress(label, done, len(items))
-            yield result
+        yield from pool.map(work, items)
