@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle, product, zip_longest
+from itertools import cycle, product
 from typing import Self
 
 from pydantic import Field, FiniteFloat
@@ -109,8 +109,8 @@ class _Pool:
         rng, levels = random.Random(f"{self.seed} se"), cycle(self.recipe.snr_db)
         clips: list[list[Clip]] = [[] for _ in groups]
         voices: dict[str, list[str]] = {}
-        for group, made, own_scenes in zip_longest(groups, clips, scenes, fillvalue=[]):
-            files = [path for scene in own_scenes for path in scene]
+        for index, (group, made) in enumerate(zip(groups, clips, strict=True)):
+            files = [path for scene in scenes[index] for path in scene] if scenes else []
             for speaker, number in product(group, range(self.recipe.mixtures_per_speaker)):
                 others = [each for other in group if other is not speaker for each in other.chosen]
                 noise = recorded_noise(files, rng) if files else made_up_noise(others, rng)

@@ -1,5 +1,6 @@
 """LibriSpeech's speakers, the recordings that each gives, and the folds that they make."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -66,7 +67,8 @@ def dealt(items: list[T], hands: int) -> list[list[T]]:
     return [items[first::hands] for first in range(min(hands, len(items)))]
 
 
-def rotated(groups: list[list[Clip]]) -> Folds:
+def rotated(clips: Sequence[Sequence[Clip]]) -> Folds:
+    groups = [list(group) for group in clips]
     turns = (groups[first:] + groups[:first] for first in range(len(groups)))
     return [{"train": list(chain(*rest)), "dev": dev, "test": test} for test, dev, *rest in turns]
 

@@ -102,8 +102,8 @@ class Classification:
         for batch in batches:
             sums.index_add_(0, answers(batch), read(batch))
         mean, means = sums.sum(0) / len(train), sums / answers(train).bincount()[:, None]
-        variance = sum((read(batch) - mean).square().sum(0) for batch in batches) / len(train)
-        scale = inverse_deviation(mean, variance)
+        squares = torch.stack([(read(batch) - mean).square().sum(0) for batch in batches])
+        scale = inverse_deviation(mean, squares.sum(0) / len(train))
         residuals = ((read(b) - means[answers(b)]) * scale / len(train) ** 0.5 for b in batches)
         centres = ((means - mean) * scale).T
         if 2 * len(train) < len(mean):  # Then the residuals' few directions are quicker to find.

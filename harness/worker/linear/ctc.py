@@ -99,7 +99,7 @@ class Lattice:
     def _backward(self) -> _Values:
         from_blank, from_symbol, saying = np.zeros((3, self._said.shape[1]))
         from_blank[self._lasts] = 1 / self._totals.clip(_LEAST_EXACT)
-        shares = np.empty_like(self._said)
+        shares: _Values = np.empty_like(self._said)
         following, blank_left, symbol_left = saying[1:], from_blank[:-1], from_symbol[:-1]
         steps = self._said[::-1], self._blank[::-1], self._in_symbol[::-1], shares[::-1]
         with _LOOPING:

@@ -82,7 +82,7 @@ class Frames:
             return frames
         missing = -len(frames) % (self._averaged * self._joined)
         frames = F.pad(frames[None], (0, 0, 0, missing), mode="replicate")[0]
-        return frames.unflatten(0, (-1, self._joined, self._averaged)).mean(2).flatten(1)
+        return frames.reshape(-1, self._joined, self._averaged, frames.shape[1]).mean(2).flatten(1)
 
 
 def at_most(batches: list[Batch], minutes: float) -> list[Batch]:
