@@ -2,11 +2,12 @@ PYTHON ?= python3
 MODEL ?= wav2vec2
 SUITE ?= cost
 TEST_JOBS ?= 2
+DEVICE ?= cuda
 
 UV := .venv/bin/uv
 TOOLS := .venv-test/bin
 
-.PHONY: install bench test lint perf lock
+.PHONY: install bench test lint perf gpu-check lock
 
 install: .venv/installed
 
@@ -24,6 +25,11 @@ lint: .venv-test/installed
 
 perf: .venv-test/installed
 	$(TOOLS)/python -m tests.benchmarks $(ARGS)
+
+# In the caller's own Python, with nothing to install or download.
+gpu-check:
+	$(PYTHON) -c 'import sys, torch; "$(DEVICE)" == "cpu" or torch.cuda.is_available() or sys.exit("This torch sees no GPU. DEVICE=cpu rehearses the check.")'
+	HARNESS_TEST_DEVICE=$(DEVICE) $(PYTHON) -m pytest --quiet --confcutdir=tests/gpu tests/gpu $(ARGS)
 
 lock: install
 	.venv/bin/python -m harness.environments.pins $(ARGS)

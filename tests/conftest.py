@@ -48,6 +48,7 @@ def _closed_world(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARNESS_HOME", str(new_store(nowhere / "store").root))
         patch.setenv("HARNESS_OFFLINE", "1")
+        patch.setenv("HARNESS_TORCH_INDEX", f"{nowhere}/no-index")
         patch.setenv("DOCKER_HOST", f"unix://{nowhere}/no-engine.sock")
         yield
 

@@ -17,6 +17,7 @@ class _Handler(BaseHTTPRequestHandler):
         if answer := self.server.first_answers and self.server.first_answers.pop(0):
             self._answer_without_the_file(*answer)
             return
+        file = file / "index.html" if file.is_dir() else file
         if not file.is_file():
             self.send_error(404)
             return

@@ -24,6 +24,8 @@ Verdict = Literal[
 Figure = int | float | str | None
 
 FEATURES_DIGEST = "features.sha256"
+# The largest of a few moves is about two standard deviations, and a run has many figures.
+_DRIFT_MARGIN = 2
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,6 @@ def differences(original: Results, again: Results) -> Differences:
     """Models are matched by name."""
     changed = changes(original, again)
     rows = list(_rows("", _run_facts(original), _run_facts(again), {}, drift=False))
-    # Any figure that is not a metric, or the score, must be identical.
-    tolerances = {
-        metric_key(task, name): METRICS[name].tolerance
-        for task, record in original.tasks.items()
-        for name in record.metrics
-    }
-    tolerances[SCORE] = _score_tolerance(original, tolerances)
     before, after = ({model.name: model for model in run.models} for run in (original, again))
     for name in before | after:
         first, second = before.get(name), after.get(name)
@@ -69,7 +64,7 @@ def differences(original: Results, again: Results) -> Differences:
         kinds = {change.kind for change in changed if name in change.models}
         # Other hardware or software rounds in other ways. Other inputs are no excuse.
         drift = bool(kinds) and "input" not in kinds
-        rows += _rows(name, _figures(first), _figures(second), tolerances, drift)
+        rows += _rows(name, _figures(first), _figures(second), _tolerances(original, drift), drift)
     return Differences(rows, changed)
 
 
@@ -100,6 +95,18 @@ def _verdict(first: Figure, second: Figure, tolerance: float) -> Verdict:
     if isinstance(first, float) and isinstance(second, float) and abs(first - second) <= tolerance:
         return "within tolerance"
     return "different"
+
+
+def _tolerances(results: Results, drift: bool) -> dict[str, float]:
+    """Any figure that is not a metric, or the score, must be identical."""
+    trained = {task for model in results.models for task in model.probes}
+    tolerances = {}
+    for task, record in results.tasks.items():
+        for metric in (METRICS[name] for name in record.metrics):
+            # Training magnifies rounding, and a closed form does not.
+            seen = metric.drift if drift and task in trained else 0
+            tolerances[metric_key(task, metric.name)] = max(metric.tolerance, _DRIFT_MARGIN * seen)
+    return tolerances | {SCORE: _score_tolerance(results, tolerances)}
 
 
 def _score_tolerance(results: Results, tolerances: Mapping[str, float]) -> float:

@@ -42,6 +42,9 @@ Tasks = Annotated[
     list[str] | None, Option(metavar="LIST", help="Some of the suite's, such as asr,sid.")
 ]
 Runtime = Annotated[str, Option(metavar="NAME", help="auto, docker, apptainer, venv or current.")]
+Variant = Annotated[
+    str, Option(metavar="NAME", help="auto, cpu (light) or cuda: the environments' torch.")
+]
 BaseImage = Annotated[
     str | None,
     Option(metavar="IMAGE", help="What images are built on; by default HARNESS_BASE_IMAGE."),
@@ -101,6 +104,7 @@ OPTIONS: dict[str, Any] = {
     "anchors": _text("FILE", "Score against another run's anchors.json."),
     "evict": _switch("--evict", "Delete the probes' features once they are used."),
     "runtime": Runtime,
+    "variant": Variant,
     "base_image": BaseImage,
     "device": _text("NAME", "auto, cpu, cuda or cuda:N."),
     "tf32": _switch("--tf32", "Allow TF32 on a GPU: faster, less exact."),

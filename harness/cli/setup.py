@@ -40,14 +40,15 @@ def build(
         typer.Argument(metavar="[FAMILY|TARGET]...", help="[default: every bundled family]"),
     ] = None,
     runtime: opt.Runtime = "auto",
+    variant: opt.Variant = "auto",
     base_image: opt.BaseImage = None,
 ) -> None:
     """Build environments ahead of a run."""
     from harness.environments.families import FAMILIES, Family
     from harness.models.model import family_of_target
     from harness.models.targets import read_target
-    from harness.pipeline.request import Machine
-    from harness.runtimes.choose import choose_runtime
+    from harness.pipeline.dispatch import Dispatcher
+    from harness.pipeline.request import Request
     from harness.store.entries import Store
 
     families = [
@@ -56,7 +57,8 @@ def build(
     ]
     store = Store.default()
     with store.in_use():
-        chosen = choose_runtime(Machine(runtime=runtime).runtime.lower(), store, base_image)
+        request = Request(names or [], runtime=runtime, variant=variant, base_image=base_image)
+        chosen = Dispatcher(request, store).executor.runtime
         for family in dict.fromkeys(families):
             print(f"{family.name}: {chosen.name} {chosen.build(family).environment_id[:12]}")
 

@@ -61,3 +61,10 @@ class Progress(Record):
 
 
 PROGRESS_PREFIX = "@progress "
+
+
+class Order(Record):
+    """What a server needs in order to fork a worker."""
+
+    job: Path
+    variables: dict[str, str]

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -10,11 +11,13 @@ from harness.environments.families import BUILD_VARIABLES
 from harness.errors import HarnessError
 
 
-def run_uv(purpose: str, remedy: str, *arguments: str | Path) -> str:
+def run_uv(
+    purpose: str, remedy: str, *arguments: str | Path, variables: Mapping[str, str] | None = None
+) -> str:
     """Returns what uv printed; its remarks show only in an error."""
     done = subprocess.run(
         [find_uv_bin(), *arguments],
-        env={**os.environ, **BUILD_VARIABLES},
+        env={**os.environ, **BUILD_VARIABLES, **(variables or {})},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

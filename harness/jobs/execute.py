@@ -2,7 +2,9 @@
 
 import json
 import math
+import sys
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TypeVar
@@ -22,6 +24,7 @@ from harness.contract.base import (
 )
 from harness.contract.environment import WorkerEnvironment
 from harness.environments.families import Family
+from harness.jobs.servers import Servers
 from harness.jobs.supervise import supervise
 from harness.jobs.worker_source import stage_digest, worker_files
 from harness.results.run import Environment, JobRecord
@@ -81,6 +84,7 @@ class Executor:
     cancelled: Event = field(default_factory=Event)
     # With `force`, a run still reuses its own work: shared jobs, and a requeued task's progress.
     run_id: str = field(default_factory=new_run_id)
+    servers: Servers | None = None
 
     @property
     def device(self) -> Device:
@@ -136,6 +140,11 @@ class Executor:
             folder=work,
             gpu=self.gpu if job.device == "cuda" else None,
         )
+        # Neither CUDA nor macOS survives a fork.
+        if self.servers and job.device == "cpu" and sys.platform == "linux":
+            # What an adapter imports is watched, so its server must not have done that for it.
+            is_adapter = bool(getattr(getattr(job, "model", None), "adapter", None))
+            launch = replace(launch, shortcut=partial(self.servers.start, is_adapter))
         with self.runtime.start(family, launch) as process:
             supervise(process, folder / LOG_FILE, title, self.stall_seconds, self.cancelled)
         inside = WorkerEnvironment.read(folder / ENVIRONMENT_FILE)

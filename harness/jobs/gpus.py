@@ -10,7 +10,9 @@ from harness.contract.base import Job
 from harness.environments.families import FAMILIES, Family
 from harness.errors import HarnessError, InputError
 from harness.jobs.execute import Executor, new_run_id
+from harness.runtimes.base import Runtime
 from harness.runtimes.trial import Card, try_gpu
+from harness.store.entries import Store
 
 # What the bundled families' torch was built for.
 _CUDA = 12
@@ -96,9 +98,13 @@ def confirmed_gpus(
         except HarnessError as error:
             if device != "auto":
                 raise
-            instead = "Using the CPU, not" if gpu == gpus[-1] and not working else "Not using"
-            say(f"{instead} {gpu_title(gpu)}. {' '.join(error.cause.split())}", "yellow")
+            say_passed_over(gpu, error, is_last=gpu == gpus[-1] and not working)
     return working
+
+
+def say_passed_over(gpu: str, error: HarnessError, *, is_last: bool) -> None:
+    instead = "Using the CPU, not" if is_last else "Not using"
+    say(f"{instead} {gpu_title(gpu)}. {' '.join(error.cause.split())}", "yellow")
 
 
 def check_gpu(gpu: str, executor: Executor, family: Family) -> None:
@@ -107,9 +113,15 @@ def check_gpu(gpu: str, executor: Executor, family: Family) -> None:
         trial = replace(executor, gpu=gpu, force=True, run_id=new_run_id())
         job = Job(stage="device", device="cuda")
         trial.run(job, family, model=gpu_title(gpu), label="test kernel")
-        return
-    card = try_gpu(executor.runtime, executor.store, gpu)
-    if family.name in FAMILIES and (lack := _what_torch_lacks(card)):
+    elif family.name in FAMILIES:
+        ask_driver(gpu, executor.runtime, executor.store)
+    else:  # It may bring another torch.
+        try_gpu(executor.runtime, executor.store, gpu)
+
+
+def ask_driver(gpu: str, runtime: Runtime, store: Store) -> None:
+    """Raises unless the pinned torch can be expected to use the GPU. Builds nothing."""
+    if lack := _what_torch_lacks(try_gpu(runtime, store, gpu)):
         raise HarnessError(f"The pinned torch cannot use the GPU: {lack}.", "Use --device cpu.")
 
 

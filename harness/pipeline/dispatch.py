@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
@@ -11,7 +12,9 @@ from harness.environments.families import Family
 from harness.errors import HarnessError
 from harness.jobs.execute import Executor, new_run_id
 from harness.jobs.gpus import check_device_name, choose_gpus, confirmed_gpus
+from harness.jobs.servers import Servers
 from harness.jobs.slurm import SlurmOptions, map_on_slurm
+from harness.jobs.variant import choose_variant
 from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.request import Request, as_request
 from harness.runtimes.choose import choose_runtime
@@ -23,16 +26,24 @@ Step = Callable[[Evaluation, Executor], None]
 class Dispatcher:
     def __init__(self, request: Request, store: Store, run_id: str | None = None) -> None:
         check_device_name(request.device)
-        self._gpus = [] if request.on_slurm else choose_gpus(request.device)
-        demanded = [] if request.device == "auto" else self._gpus
+        listed = [] if request.on_slurm else choose_gpus(request.device)
+        demanded = [] if request.device == "auto" else listed
+        runtime = choose_runtime(request.runtime.lower(), store, request.base_image, demanded)
+        variant = "cuda" if request.demands_gpu else request.variant.lower()
+        runtime, self._gpus = choose_variant(variant, runtime, store, listed)
+        self._servers = Servers()
         self.executor = Executor(
             store,
-            choose_runtime(request.runtime.lower(), store, request.base_image, demanded),
+            runtime,
             force=request.force,
             stall_seconds=request.stall_timeout,
             run_id=run_id or new_run_id(),
+            servers=self._servers,
         )
         self._request, self._jobs = request, request.jobs or 1
+
+    def close(self) -> None:
+        self._servers.close()
 
     def confirm_gpus(self, family: Family) -> None:
         """Run the test kernel on each GPU that will be used, before any long work."""
@@ -90,8 +101,9 @@ class Dispatcher:
         request, store = self._request, self.executor.store
         # Compute nodes must use the runtime whose environments were built here.
         here = dict.fromkeys(["partition", "account", "cpus", "memory"])
+        runtime = self.executor.runtime
         on_node = as_request(
-            request, runtime=self.executor.runtime.name, executor="local", gpus=0, **here
+            request, runtime=runtime.name, variant=runtime.variant, executor="local", gpus=0, **here
         )
         task = partial(_apply_on_node, on_node, store, self.executor.run_id, step)
         options = SlurmOptions(
@@ -115,9 +127,9 @@ class Dispatcher:
 def _apply_on_node(
     request: Request, store: Store, run_id: str, step: Step, evaluation: Evaluation
 ) -> Evaluation:
-    dispatcher = Dispatcher(request, store, run_id)
-    dispatcher.confirm_gpus(evaluation.model.family)
-    return dispatcher.apply(step, [evaluation])[0]
+    with closing(Dispatcher(request, store, run_id)) as dispatcher:
+        dispatcher.confirm_gpus(evaluation.model.family)
+        return dispatcher.apply(step, [evaluation])[0]
 
 
 def usable_cores() -> int:

@@ -124,6 +124,8 @@ def _outline(request: ReproduceRequest, run: Path, original: Results) -> Plan:
     settings = original.settings
     suite = COST_SUITE if settings.suite == COST_SUITE else run / SUITE_FILE
     asked = as_request(request, targets=request.run, suite=suite, force=True, evict=True)
+    if request.variant == "auto" and not asked.demands_gpu:
+        asked = replace(asked, variant=_recorded_variant(original))
     plan = outline("reproduce", asked, request)
     # Which lead over FBANK sets the scale was decided by the analysis of its day.
     is_older = original.analysis_revision < ANALYSIS_REVISION and original.ranking
@@ -137,6 +139,11 @@ def _outline(request: ReproduceRequest, run: Path, original: Results) -> Plan:
         anchors=recorded_anchors(original) or anchors,
         probes_family=_family(run, plan.probes_family.name),
     )
+
+
+def _recorded_variant(results: Results) -> str:
+    recorded = {job.environment.variant for model in results.models for job in model.jobs}
+    return next((variant for variant in ("cpu", "cuda") if variant in recorded), "auto")
 
 
 def _with_inputs(plan: Plan, original: Results, store: Store, missing: list[HarnessError]) -> Plan:

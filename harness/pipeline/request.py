@@ -17,6 +17,7 @@ NamedPaths = Mapping[str, PathLike] | Sequence[str] | None
 _FACTORS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 _CHOICES = {
     "runtime": ("auto", "docker", "apptainer", "venv", "current"),
+    "variant": ("auto", "cpu", "cuda"),
     "executor": ("local", "slurm"),
 }
 _RANGES = {
@@ -42,6 +43,7 @@ class Machine:
     """Where and how jobs run. No figure depends on it, beyond a device's rounding."""
 
     runtime: str = "auto"
+    variant: str = "auto"
     base_image: str | None = None
     device: str = "auto"
     jobs: int | None = None
@@ -178,6 +180,12 @@ class Request(ProfileRequest):
                 "--partition, --account, --gpus, --cpus and --memory are for Slurm.",
                 "Add --executor slurm. On this machine, use --device and --jobs.",
             )
+        if self.demands_gpu and self.variant.lower() == "cpu":
+            raise InputError("--variant cpu cannot use a GPU.", "Leave one of the two out.")
+
+    @property
+    def demands_gpu(self) -> bool:
+        return self.device.startswith("cuda") or self.gpus > 0
 
     @property
     def on_slurm(self) -> bool:

@@ -1,7 +1,7 @@
 """`harness run` and `harness profile`: every model through every stage that the plan allows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -28,8 +28,7 @@ def run(plan: Plan, jobs: int | None = None) -> Run:
 @contextmanager
 def dispatching(request: Request) -> Iterator[Dispatcher]:
     store = Store.default()
-    with store.in_use():
-        dispatcher = Dispatcher(request, store)
+    with store.in_use(), closing(Dispatcher(request, store)) as dispatcher:
         check_destination(request, dispatcher.executor)
         yield dispatcher
 

@@ -33,6 +33,8 @@ class Build(Record):
     environment_id: str
     # None in the `current` runtime, which is not pinned.
     lock_sha256: str | None
+    # None where there was no choice: the lock was installed as it stands.
+    variant: Literal["cuda", "cpu"] | None = None
     image_id: str | None = None
     base_image: str | None = None
     base_digest: str | None = None

@@ -1,12 +1,13 @@
 """What every runtime provides."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from harness.environments.families import Family
+from harness.environments.variants import Variant
 from harness.results.run import Build
 
 
@@ -23,6 +24,11 @@ class Launch:
     folder: Path
     # The UUID of the one GPU to show, as cuda:0.
     gpu: str | None = None
+    # A quicker way to start it from its command, variables and folder, for runtimes that need no
+    # mounts for it.
+    shortcut: (
+        Callable[[list[str], dict[str, str], Path], AbstractContextManager["Process"]] | None
+    ) = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Process(Protocol):
 
 class Runtime(Protocol):
     name: str
+    # That of the families which have more than one.
+    variant: Variant
 
     def problem(self) -> str | None:
         """What this runtime lacks here, with the remedy; None if it is worth a trial."""

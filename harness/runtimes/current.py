@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness.basics.hashing import value_digest
 from harness.environments.families import Family
+from harness.environments.variants import Variant
 from harness.results.run import Build
 from harness.runtimes.base import Launch, Process
 from harness.runtimes.local import start_python
@@ -18,6 +19,7 @@ from harness.runtimes.local import start_python
 
 class CurrentRuntime:
     name = "current"
+    variant: Variant = "cuda"
 
     def problem(self) -> str | None:
         if missing := [name for name in ("torch", "deepspeed", "psutil") if not find_spec(name)]:

@@ -21,6 +21,14 @@ from harness.environments.families import (
     SHARED_LOCK,
     Family,
 )
+from harness.environments.variants import (
+    SIZES,
+    Variant,
+    index_variables,
+    key_parts,
+    requirements,
+    variant_of,
+)
 from harness.errors import HarnessError, InputError
 from harness.fetch.network import is_switched_off
 
@@ -66,16 +74,20 @@ class Layer:
     requirements: str
     # As they would follow `import`.
     imports: str
+    # Whether it installs torch's CPU builds.
+    is_light: bool = False
 
     def announcement(self) -> str:
         packages = sum(map(bool, map(_pin_of, self.requirements.splitlines())))
         count = "1 package" if packages == 1 else f"{packages} packages"
-        size = "about 7 GB" if "torch" in self.imports.split(", ") else count
+        with_torch = f"about {SIZES['cpu' if self.is_light else 'cuda']}"
+        size = with_torch if "torch" in self.imports.split(", ") else count
         return f"Building the {self.name} image (once, {size})."
 
     def context(self) -> dict[str, bytes]:
         """The files that install.sh expects. They may hold passwords."""
-        settings = {**_network_settings(), **BUILD_VARIABLES, "PART": self.part}
+        index = index_variables("cpu" if self.is_light else None)
+        settings = {**_network_settings(), **index, **BUILD_VARIABLES, "PART": self.part}
         exports = "".join(f"export {name}={shlex.quote(text)}\n" for name, text in settings.items())
         return {
             **{path.name: path.read_bytes() for path in _INSTALLER_FILES},
@@ -88,7 +100,8 @@ class Layer:
         return HarnessError(
             f"Could not build the {self.name} image:\n{output.strip()[-2000:]}\n",
             "A build needs a package index and up to 25 GB of disk; behind a proxy, set "
-            "HTTPS_PROXY and SSL_CERT_FILE. Or use --runtime venv.",
+            "HTTPS_PROXY and SSL_CERT_FILE. Or use --runtime venv"
+            + (" or --variant cuda." if self.is_light else "."),
         )
 
 
@@ -99,22 +112,26 @@ class Recipe:
     file: Path
     base: str
 
-    def key(self, lock: Path) -> str:
-        inputs = (self.file, *_INSTALLER_FILES, SHARED_LOCK, lock)
-        return value_digest([self.base, BUILD_VARIABLES, [file_digest(path) for path in inputs]])
+    def key(self, lock: Path, variant: Variant | None = None) -> str:
+        digests = [file_digest(path) for path in (self.file, *_INSTALLER_FILES, SHARED_LOCK, lock)]
+        return value_digest([self.base, BUILD_VARIABLES, [*digests, *key_parts(variant)]])
 
-    def layers(self, family: Family) -> list[Layer]:
+    def layers(self, family: Family, wanted: Variant = "cuda") -> list[Layer]:
         """The shared layer, then the family's. A lock with other pins is a layer on its own."""
-        shared, own = _read_lock(SHARED_LOCK), _read_lock(family.lock)
-        name = family.name if family.name in FAMILIES else "custom"
+        variant = variant_of(family, wanted)
+        shared, own = _read_lock(SHARED_LOCK, variant), _read_lock(family.lock, variant)
+        name, key = (
+            family.name if family.name in FAMILIES else "custom",
+            self.key(family.lock, variant),
+        )
         shared_pins = {entry.pin for entry in shared if entry.pin}
         if not shared_pins <= {entry.pin for entry in own}:
-            return [_layer(name, self.key(family.lock), "shared", own)]
-        first = _layer("torch", self.key(SHARED_LOCK), "shared", shared)
-        if first.key == self.key(family.lock):
+            return [_layer(name, key, "shared", own, variant)]
+        first = _layer("torch", self.key(SHARED_LOCK, variant), "shared", shared, variant)
+        if first.key == key:
             return [first]
         rest = [entry for entry in own if entry.pin not in shared_pins]
-        return [first, _layer(name, self.key(family.lock), "family", rest)]
+        return [first, _layer(name, key, "family", rest, None)]
 
 
 class BaseImageError(HarnessError):
@@ -138,8 +155,8 @@ class _Entry:
     pin: tuple[str, str] | None
 
 
-def _read_lock(lock: Path) -> list[_Entry]:
-    text = re.sub(r"(?m)(^|\s)#.*", "", lock.read_text(encoding="utf-8-sig")).replace("\\\n", " ")
+def _read_lock(lock: Path, variant: Variant | None) -> list[_Entry]:
+    text = re.sub(r"(?m)(^|\s)#.*", "", requirements(lock, variant)).replace("\\\n", " ")
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
     try:
         return [_Entry(line, _pin_of(line)) for line in lines]
@@ -159,11 +176,17 @@ def _pin_of(line: str) -> tuple[str, str] | None:
     return canonicalize_name(wanted.name), wanted.url or str(wanted.specifier)
 
 
-def _layer(name: str, key: str, part: Literal["shared", "family"], entries: list[_Entry]) -> Layer:
+def _layer(
+    name: str,
+    key: str,
+    part: Literal["shared", "family"],
+    entries: list[_Entry],
+    variant: Variant | None,
+) -> Layer:
     packages = {entry.pin[0] for entry in entries if entry.pin}
     imports = ", ".join(module for module in _CHECKED_IMPORTS if module in packages)
-    requirements = "".join(f"{entry.line}\n" for entry in entries)
-    return Layer(name, key, part, requirements, imports or "site")
+    lines = "".join(f"{entry.line}\n" for entry in entries)
+    return Layer(name, key, part, lines, imports or "site", variant == "cpu")
 
 
 def _network_settings() -> dict[str, str]:

@@ -61,5 +61,6 @@ def start_python(python: Path, launch: Launch) -> Iterator[Process]:
             "CUDA_VISIBLE_DEVICES": launch.gpu or "",
             **launch.variables,
         }
-        with start_process([str(python), *launch.arguments], variables, launch.folder) as process:
+        start = launch.shortcut or start_process
+        with start([str(python), *launch.arguments], variables, launch.folder) as process:
             yield process

@@ -10,6 +10,14 @@ from harness.basics.hashing import value_digest
 from harness.basics.terminal import progress_bar, say
 from harness.environments.families import BUILD_LOCK, PYTHON_VERSION, Family
 from harness.environments.uv import run_uv
+from harness.environments.variants import (
+    SIZES,
+    Variant,
+    index_variables,
+    key_parts,
+    requirements,
+    variant_of,
+)
 from harness.errors import HarnessError
 from harness.results.run import Build
 from harness.runtimes.base import Launch, Process
@@ -24,6 +32,7 @@ _MARK = "complete"
 
 class VenvRuntime:
     name = "venv"
+    variant: Variant = "cuda"
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -32,26 +41,29 @@ class VenvRuntime:
         return None
 
     def environment_id(self, family: Family) -> str:
-        return value_digest([self.name, family.lock_sha256, platform.system(), platform.machine()])
+        system, variant = (platform.system(), platform.machine()), variant_of(family, self.variant)
+        return value_digest([self.name, family.lock_sha256, *system, *key_parts(variant)])
 
     def is_built(self, family: Family) -> bool:
         return (self._folder(family) / _MARK).exists() and self.python(family).exists()
 
     def build(self, family: Family) -> Build:
         key = self.environment_id(family)
-        folder = self._folder(family)
+        folder, variant = self._folder(family), variant_of(family, self.variant)
         with self._store.hold(KIND, key):
             if not self.is_built(family):
-                say(f"Building the {family.name} virtualenv (once; families share about 7 GB).")
+                size = SIZES[variant]
+                say(f"Building the {family.name} virtualenv (once; families share about {size}).")
                 shutil.rmtree(folder, ignore_errors=True)
                 with progress_bar(f"Installing {family.name}"):
-                    _install(family, folder)
+                    _install(family, variant, folder)
                 (folder / _MARK).write_text(family.name, encoding="utf-8")
         return Build(
             runtime=self.name,
             family=family.name,
             environment_id=key,
             lock_sha256=family.lock_sha256,
+            variant=variant,
         )
 
     def python(self, family: Family) -> Path:
@@ -67,7 +79,7 @@ class VenvRuntime:
         return utf8_path(self._store.path(KIND, self.environment_id(family)))
 
 
-def _install(family: Family, folder: Path) -> None:
+def _install(family: Family, variant: Variant | None, folder: Path) -> None:
     def create(python: str) -> None:
         remedy = f"Put a Python {PYTHON_VERSION} on PATH."
         run_uv("create a virtualenv", remedy, "venv", "--no-project", "--python", python, folder)
@@ -78,9 +90,16 @@ def _install(family: Family, folder: Path) -> None:
         # The locks hold for later releases too, and results record which one ran.
         create(sys.executable)
         say(f"No Python {PYTHON_VERSION} could be had; using {platform.python_version()}.")
+    lock = family.lock
+    if variant == "cpu":
+        lock = folder / "cpu.lock"
+        lock.write_text(requirements(family.lock, variant), encoding="utf-8")
+    other_way = " --variant cuda needs no index of PyTorch's." * (variant == "cpu")
     run_uv(
         f"install the {family.name} family",
-        "It needs a package index and about 8 GB of disk; `harness doctor` checks the rest.",
+        f"It needs a package index and {SIZES[variant]} of disk; `harness doctor` checks the "
+        f"rest.{other_way}",
         *("pip", "sync", "--python", folder, "--require-hashes", "--compile-bytecode"),
-        *("--build-constraints", BUILD_LOCK, family.lock),
+        *("--build-constraints", BUILD_LOCK, lock),
+        variables=index_variables(variant),
     )

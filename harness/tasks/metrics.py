@@ -20,6 +20,8 @@ class Metric:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     # How far a reproduction may move it.
     tolerance: float
+    # The most that other rounding has been seen to move a trained probe's figure: docs/archives.md.
+    drift: float = 0
     # The standard deviation between training runs that is assumed where one seed cannot show it.
     training_noise: float = 0
     measure: Measure
@@ -44,6 +46,7 @@ _METRICS = (
         direction=-1,
         bounds=_POSITIVE,
         tolerance=1.0,
+        drift=1.3,
         training_noise=3.0,
         measure=error_rate("word"),
     ),
@@ -54,6 +57,7 @@ _METRICS = (
         direction=-1,
         bounds=_POSITIVE,
         tolerance=0.5,
+        drift=1.3,
         training_noise=3.0,
         measure=error_rate("character"),
     ),
@@ -73,6 +77,7 @@ _METRICS = (
         unit="%",
         bounds=_PERCENT,
         tolerance=1.0,
+        drift=3.8,
         training_noise=3.0,
         measure=hits,
     ),
@@ -82,6 +87,7 @@ _METRICS = (
         unit="%",
         bounds=_PERCENT,
         tolerance=1.0,
+        drift=3.8,
         training_noise=3.0,
         measure=balanced_hits,
     ),
@@ -100,6 +106,7 @@ _METRICS = (
         label="PESQ",
         digits=3,
         tolerance=0.02,
+        drift=0.049,
         training_noise=0.04,
         measure=ratio("pesq"),
         of_input="input_pesq",
@@ -110,6 +117,7 @@ _METRICS = (
         unit="%",
         bounds=_PERCENT,
         tolerance=0.2,
+        drift=0.08,
         training_noise=0.8,
         measure=ratio("stoi"),
         of_input="input_stoi",
@@ -121,6 +129,7 @@ _METRICS = (
         label="SI-SDRi",
         unit="dB",
         tolerance=0.2,
+        drift=0.15,
         training_noise=0.4,
         measure=ratio("si_sdri"),
     ),

@@ -12,12 +12,14 @@ import time
 import traceback
 import typing
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from harness.contract.base import ENVIRONMENT_FILE, FAILURE_FILE, RESULT_FILE, Failure, Record
 from harness.contract.stages import STAGES
 from harness.errors import DISK_FULL, HarnessError, InputError, explained
+from harness.worker.server import serve
 
 # torch raises a plain RuntimeError.
 _NO_MEMORY = "CUDA out of memory|can't allocate memory"
@@ -62,33 +64,44 @@ def _describe(error: BaseException) -> Failure:
 
 def _die_with_host() -> None:
     """The host holds our standard input open; its end means that the host was killed."""
-    while os.read(0, 1024):
-        pass
+    with suppress(ConnectionError):
+        while os.read(0, 1024):
+            pass
     os.killpg(0, signal.SIGKILL)
     os._exit(1)  # A container's first process ignores its own signals.
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m harness.worker")
-    parser.add_argument("--lifeline", action="store_true", help="end when standard input closes")
-    parser.add_argument("job", type=Path)
-    arguments = parser.parse_args()
-    # Imports make a million lasting objects, which the default threshold scans over and over.
-    gc.set_threshold(100_000)
-    # The parser under fairseq's hydra imports this module, which Python 3.13 removed.
-    sys.modules.setdefault("typing.io", typing)
-    if arguments.lifeline:
+def _work(job_file: Path, *, lifeline: bool) -> int:
+    if lifeline:
         threading.Thread(target=_die_with_host, daemon=True).start()
     try:
-        _run(arguments.job)
+        _run(job_file)
     except Exception as error:
         traceback.print_exc()
         failure = _describe(error)
         # Also in the log, which the host quotes if a full disk refuses the file.
         print(failure.cause, failure.remedy)
         with suppress(OSError):
-            failure.write(arguments.job.with_name(FAILURE_FILE))
+            failure.write(job_file.with_name(FAILURE_FILE))
         return 1
+    return 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m harness.worker")
+    parser.add_argument("--lifeline", action="store_true", help="end when standard input closes")
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--serve", action="store_true", help="fork for each job that is sent")
+    what.add_argument("job", type=Path, nargs="?")
+    arguments = parser.parse_args()
+    # Imports make a million lasting objects, which the default threshold scans over and over.
+    gc.set_threshold(100_000)
+    # The parser under fairseq's hydra imports this module, which Python 3.13 removed.
+    sys.modules.setdefault("typing.io", typing)
+    work = partial(_work, lifeline=arguments.lifeline)
+    if arguments.job:
+        return work(arguments.job)
+    serve(work)
     return 0
 
 

@@ -100,3 +100,22 @@ def test_a_stage_that_the_original_had_to_skip_is_no_failure(original):
 def test_another_protocol_is_a_difference(original):
     found = differences(original, original.model_copy(update={"protocol": "other"}))
     assert unlike(found) == {("", "protocol"): "different"}
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "seen"),
+    [("asr", "wer", 1.3), ("sid", "accuracy", 3.8), ("se", "pesq", 0.027)],
+)
+def test_what_another_cpu_was_seen_to_do_to_training_is_tolerated_only_elsewhere(
+    original, task, metric, seen
+):
+    def reproduced(shift, **environment):
+        tasks = original.models[1].tasks
+        shifted = tasks | {task: tasks[task] | {metric: tasks[task][metric] + shift}}
+        again = moved(with_model(original, 1, tasks=shifted), **environment)
+        return differences(original, again).reproduced
+
+    hardware = original.models[1].environment.hardware.model_copy(update={"cpu": "another"})
+    assert reproduced(seen, hardware=hardware)
+    assert not reproduced(seen)
+    assert not reproduced(4 * seen, hardware=hardware)

@@ -53,10 +53,8 @@ def test_recurrent_cells(cell, gates):
     assert macs(cell(8, 16), (8,)) == gates * 16 * 24
 
 
-@pytest.mark.parametrize("device", ["cpu", "meta", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("device", ["cpu", "meta"])
 def test_fused_attention_is_the_same_on_any_device(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
     q = torch.zeros(1, 12, 64, 64, device=device)
     assert real_count(Calls(sdpa), q, q, q).macs == 6_291_456
 

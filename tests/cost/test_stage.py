@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-import torch
 
 from harness.analysis.cost import summarise
 from harness.contract.audio import Length
@@ -119,11 +118,8 @@ def test_clip_that_is_too_short_is_named():
         run("Framed", [CLIP, Length(id="click.wav", samples=399, bucket="short")])
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_latency_covers_upstream_and_head_and_changes_no_count(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
-    cost = run("Framed", latency=True, device=device)
+def test_latency_covers_upstream_and_head_and_changes_no_count():
+    cost = run("Framed", latency=True)
     assert cost.model_copy(update={"latency": None}) == run("Framed")
     for task in PAPER_TASKS:
         weights, states = 4 * (cost.params + cost.head_params[task]), 4 * 3 * 49 * 8

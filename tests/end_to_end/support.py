@@ -79,9 +79,9 @@ def workers_in(store):
     """The live worker processes whose job lies in this store."""
     return [
         process
-        for process in psutil.process_iter(["cmdline"])
-        if "harness.worker" in (words := process.info["cmdline"] or [])
-        and words[-1].startswith(str(store.root))
+        for process in psutil.process_iter(["cmdline", "cwd"])
+        if "harness.worker" in (process.info["cmdline"] or [])
+        and (process.info["cwd"] or "").startswith(str(store.root))
     ]
 
 

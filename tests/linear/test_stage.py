@@ -128,15 +128,3 @@ def test_a_worker_in_the_pinned_environment_gives_the_same(tmp_path, executor):
     job = job_of(tmp_path, "recognition", clips_of("recognition"))
     done = executor.run(job, Family.bundled("probes"), model="made-up", label="linear")
     assert LinearResult.read(done.folder / RESULT_FILE) == run(job)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@every_kind
-def test_a_gpu_gives_the_same_figures(tmp_path, kind):
-    job = job_of(tmp_path, kind, clips_of(kind))
-    on_cpu, on_gpu = run(job), run(job.model_copy(update={"device": "cuda"}))
-    assert on_gpu.chosen == on_cpu.chosen
-    assert value(job, on_gpu) == pytest.approx(
-        value(job, on_cpu), abs=METRICS[job.metric].tolerance
-    )

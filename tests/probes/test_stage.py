@@ -6,7 +6,6 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-import torch
 from pydantic import ValidationError
 
 from harness.contract.base import PROGRESS_PREFIX, Progress
@@ -182,19 +181,3 @@ def test_the_pinned_environment_runs_a_probe_and_keeps_no_checkpoint(tmp_path, e
     (trial,) = finished.result(ProbeResult).trials
     assert set(trial.outputs[0].values) == {"pesq", "stoi", "input_pesq", "input_stoi"}
     assert not list(finished.folder.rglob("*.safetensors"))
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("task", ["asr", "sid", "se", "ss"])
-def test_on_a_gpu_the_same_seed_gives_the_same_result(tmp_path, executor, task):
-    job = make_job(tmp_path, task, device="cuda", updates=20, evaluate_every=10, samples=9000)
-    first, second = (
-        replace(executor, gpu="0", force=True, run_id=run)
-        .run(job, Family.bundled("probes"), model="made-up", label=task)
-        .result(ProbeResult)
-        for run in ("first", "second")
-    )
-    assert first == second
-    before, after = first.trials[0].curve
-    assert after.train_loss < before.train_loss

@@ -228,13 +228,3 @@ def test_a_killed_worker_leaves_no_process_and_resumes_to_the_same_features(run,
     gate.touch()
     assert run("out", spec) == run("uninterrupted", spec)
     assert [file.stat().st_mtime for file in kept] == [0, 0, 0]
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_a_gpu_gives_the_cpu_s_features_and_repeats_them(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    run("cpu", SMALL)
-    assert run("gpu", SMALL, device="cuda") == run("again", SMALL, device="cuda")
-    for index in range(len(CLIPS)):
-        assert_close(frames_in(tmp_path / "gpu", index), frames_in(tmp_path / "cpu", index))

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from harness.basics.hashing import value_digest
 from harness.basics.terminal import progress_bar, say
 from harness.environments.families import Family
+from harness.environments.variants import Variant, variant_of
 from harness.results.run import Build
 from harness.runtimes.apptainer.image import (
     KIND,
@@ -70,6 +71,7 @@ class _Stack:
 
 class ApptainerRuntime:
     name = "apptainer"
+    variant: Variant = "cuda"
 
     def __init__(self, store: Store, base_image: str | None = None) -> None:
         self._store = store
@@ -79,10 +81,12 @@ class ApptainerRuntime:
         return program_problem()
 
     def environment_id(self, family: Family) -> str:
-        return self._recipe.key(family.lock)
+        return self._recipe.key(family.lock, variant_of(family, self.variant))
 
     def is_built(self, family: Family) -> bool:
-        return all(find_sif(self._store, layer.key) for layer in self._recipe.layers(family))
+        return all(
+            find_sif(self._store, layer.key) for layer in self._recipe.layers(family, self.variant)
+        )
 
     def build(self, family: Family) -> Build:
         stack = self._stack(family)
@@ -91,6 +95,7 @@ class ApptainerRuntime:
             family=family.name,
             environment_id=self.environment_id(family),
             lock_sha256=family.lock_sha256,
+            variant=variant_of(family, self.variant),
             image_id=f"sha256:{value_digest([file.facts.sha256 for file in stack.files])}",
             base_image=self._base.public_name,
             base_digest=self._base.digest or f"sha256:{stack.base.facts.sha256}",
@@ -119,7 +124,7 @@ class ApptainerRuntime:
 
     def _stack(self, family: Family) -> _Stack:
         """The family's files, building those that are missing."""
-        layers = self._recipe.layers(family)
+        layers = self._recipe.layers(family, self.variant)
         sibling = self._base.with_compiler
         with_compiler = partial(self._base_file, sibling) if sibling else None
         stack = self._bare_stack()

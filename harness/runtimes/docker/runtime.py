@@ -8,6 +8,7 @@ import docker
 
 from harness.basics.hashing import value_digest
 from harness.environments.families import Family
+from harness.environments.variants import Variant, variant_of
 from harness.results.run import Build
 from harness.runtimes.base import Launch, Process
 from harness.runtimes.docker.container import start_container
@@ -30,6 +31,7 @@ KIND = "docker"
 
 class DockerRuntime:
     name = "docker"
+    variant: Variant = "cuda"
 
     def __init__(self, store: Store, base_image: str | None = None) -> None:
         self._store = store
@@ -40,23 +42,24 @@ class DockerRuntime:
         return engine_problem()
 
     def environment_id(self, family: Family) -> str:
-        return self._recipe.key(family.lock)
+        return self._recipe.key(family.lock, variant_of(family, self.variant))
 
     def tag(self, family: Family) -> str:
-        return tag_of(self._recipe.layers(family)[-1])
+        return tag_of(self._recipe.layers(family, self.variant)[-1])
 
     def is_built(self, family: Family) -> bool:
         with connect() as api:
-            return find_layer(api, self._recipe.layers(family)[-1]) is not None
+            return find_layer(api, self._recipe.layers(family, self.variant)[-1]) is not None
 
     def build(self, family: Family) -> Build:
         with connect() as api:
-            image = self._image(api, self._recipe.layers(family))
+            image = self._image(api, self._recipe.layers(family, self.variant))
         return Build(
             runtime=self.name,
             family=family.name,
             environment_id=self.environment_id(family),
             lock_sha256=family.lock_sha256,
+            variant=variant_of(family, self.variant),
             image_id=image.id,
             base_image=self._recipe.base,
             base_digest=image.base_digest,

@@ -7,6 +7,7 @@ and a model need not be thread-safe.
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
@@ -26,12 +27,16 @@ _BYTES_PER_SAMPLE = 2000
 # While one thread runs the GPU, the others read, hash and write.
 _GPU_THREADS = 4
 
+# macOS's own libraries do not survive a fork. There one process has a fixed number of threads.
+_CAN_FORK = sys.platform == "linux"
+THREADS = 1 if _CAN_FORK else 4
+
 _inherited_work: Callable[[int], object]
 
 
 def count_processes(longest_samples: int) -> int:
     affordable = available_bytes() // (_BYTES_PER_SAMPLE * longest_samples)
-    return max(1, min(usable_cores(), affordable))
+    return max(1, min(usable_cores(), affordable)) if _CAN_FORK else 1
 
 
 def run_in_processes(

@@ -11,7 +11,7 @@ from harness.errors import InputError
 from harness.worker.audio import AudioSet
 from harness.worker.extract.folder import FeatureFolder
 from harness.worker.extract.kernels import fast_kernels
-from harness.worker.extract.processes import count_processes, run_in_processes
+from harness.worker.extract.processes import THREADS, count_processes, run_in_processes
 from harness.worker.extract.states import Extractor
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.load import load_upstream
@@ -21,7 +21,7 @@ _LABEL = "extracting"
 
 def extract(job: ExtractJob, folder: Path) -> ExtractResult:
     # From the start: a sum's rounding depends on the threads, and a fork must not inherit any.
-    torch.set_num_threads(1)
+    torch.set_num_threads(THREADS)
     upstream = load_upstream(job.model, weights=True)
     if not upstream.has_weights:
         raise InputError(

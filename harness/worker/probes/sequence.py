@@ -1,8 +1,10 @@
 """One trial of a featurizer and a recurrent head."""
 
 from collections.abc import Generator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from threading import Lock
 
 import torch
 from torch import Tensor
@@ -76,17 +78,22 @@ class SequenceProbe:
             loss = {"loss": task.loss(predicted, task.target(example)).item()} if dev else {}
             return found.model_copy(update={"values": found.values | loss})
 
+        # Scoring takes every core, while a GPU takes one batch at a time.
+        turn = nullcontext() if self._on_cpu else Lock()
+
         @torch.no_grad()
         def run(batch: list[Example]) -> list[Output]:
-            inputs = [task.transform(each)(self._mix(task.states(each))) for each in batch]
-            outputs = list(map(output, batch, (each.cpu() for each in self._predict(inputs))))
+            with turn:
+                inputs = [task.transform(each)(self._mix(task.states(each))) for each in batch]
+                predictions = [each.cpu() for each in self._predict(inputs)]
+            outputs = list(map(output, batch, predictions))
             advance(len(batch))
             return outputs
 
         order = sorted(examples, key=task.stored.frames, reverse=True)
         starts = range(0, len(order), _EVALUATION_BATCH)
         batches = [order[start : start + _EVALUATION_BATCH] for start in starts]
-        threads = min(_MOST_EVALUATION_THREADS, usable_cores()) if self._on_cpu else 1
+        threads = min(_MOST_EVALUATION_THREADS, usable_cores()) if self._on_cpu else usable_cores()
         found = {each.id: each for part in parallel_map(run, batches, threads) for each in part}
         return [found[example.id] for example in examples]
 

@@ -23,6 +23,10 @@ _SOURCES = {
 _ENCODER, _OUTPUT_LAYER = "w2v_encoder.w2v_model.", "w2v_encoder.proj."
 
 
+def import_library() -> None:
+    _classes("wav2vec2")
+
+
 def read_blueprint(spec: ModelSpec) -> Blueprint:
     contents = checkpoint_contents(spec)
     if contents is None:

@@ -26,6 +26,10 @@ _OWN = {
 }
 
 
+def import_library() -> None:
+    _classes("wav2vec2")
+
+
 def read_blueprint(spec: ModelSpec) -> Blueprint:
     contents = checkpoint_contents(spec)
     if contents is not None:

@@ -27,6 +27,10 @@ _PIPELINES = {
 }
 
 
+def import_library() -> None:
+    """This module has done so."""
+
+
 def read_blueprint(spec: ModelSpec) -> Blueprint:
     contents = checkpoint_contents(spec)
     if contents is None:

@@ -50,6 +50,11 @@ _DEFAULT_EXTRACTOR = (
 )
 
 
+def import_library() -> None:
+    """Any one model brings nearly all that the others need."""
+    import_module("transformers.models.wav2vec2.modeling_wav2vec2")
+
+
 def read_blueprint(spec: ModelSpec) -> Blueprint:
     if spec.checkpoint is None:
         return _from_architecture(spec)
