@@ -136,10 +136,13 @@ def _figures(model: ModelResult) -> dict[str, Figure]:
 
 
 def _counts(cost: Cost) -> dict[str, Figure]:
+    per_utterance = [each.model_dump(exclude={"state_macs"}) for each in cost.utterances]
+    to_states = [each.state_macs for each in cost.utterances]
     return {
         **cost.model_dump(include={"params", "used_params", "upstream_macs", "superb_macs"}),
         **{f"upstream_macs.{name}": bucket.upstream_macs for name, bucket in cost.buckets.items()},
         **{f"downstream_macs.{task}": macs for task, macs in cost.downstream_macs.items()},
         **{f"total_macs.{task}": macs for task, macs in cost.total_macs.items()},
-        "per-utterance counts (sha256)": value_digest([u.model_dump() for u in cost.utterances]),
+        "per-utterance counts (sha256)": value_digest(per_utterance),
+        "counts to each state (sha256)": value_digest(to_states) if any(to_states) else None,
     }

@@ -58,9 +58,15 @@ def progress_bar(label: str) -> Iterator[Update]:
             yield update
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would end the process. A run must not be lost because nobody reads along."""
+        self.quiet = True
+
+
 def _console(*, stderr: bool = True, soft_wrap: bool = True) -> Console:
     # Users' names and paths must never be read as markup.
-    return Console(
+    return _Console(
         stderr=stderr,
         soft_wrap=soft_wrap,
         markup=False,

@@ -69,6 +69,7 @@ def _keep(order: Order, work: Callable[[Path], int], streams: int, reports: int)
                 os.dup2(streams, standard)
             os.close(streams)
             os.close(reports)
+            sys.argv[-1] = str(order.job)
             os.chdir(order.job.parent)
             os.environ.update(order.variables)
             tempfile.tempdir = None

@@ -26,7 +26,8 @@ def prepare(small, tmp_path_factory):
     store = Store(tmp_path_factory.mktemp("store"))
 
     def run(task, suite=small[0], **corpora):
-        return prepare_suite(store, suite, corpora, Settings(tasks=[task])).tasks[task]
+        settings = Settings(suite=suite.name, tasks=[task])
+        return prepare_suite(store, suite, corpora, settings).tasks[task]
 
     return run
 

@@ -76,12 +76,12 @@ def wait_for(condition, seconds=120):
 
 
 def workers_in(store):
-    """The live worker processes whose job lies in this store."""
+    """The live workers whose code lies in this store, with their servers."""
     return [
         process
-        for process in psutil.process_iter(["cmdline", "cwd"])
-        if "harness.worker" in (process.info["cmdline"] or [])
-        and (process.info["cwd"] or "").startswith(str(store.root))
+        for process in psutil.process_iter(["cmdline"])
+        if "harness.worker" in (words := process.info["cmdline"] or [])
+        and any(word.startswith(str(store.root)) for word in words)
     ]
 
 

@@ -37,7 +37,7 @@ def test_a_signal_to_the_command_ends_its_workers(store, tmp_path, number, jobs)
     ]
     with started("profile", *manifests, f"--jobs={jobs}", *VENV, cwd=tmp_path) as host:
         wait_for(lambda: all(mark.exists() for mark in marks))
-        assert len(workers_in(store)) == jobs
+        assert len(workers_in(store)) >= jobs
         host.send_signal(number)
         _, said = host.communicate(timeout=20)
     wait_for(lambda: not workers_in(store), seconds=10)

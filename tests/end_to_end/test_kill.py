@@ -1,4 +1,4 @@
-"""kill -9 at a random moment of extraction or training changes no bit of the result.
+"""kill -9 at a random moment of extraction or probing changes no bit of the result.
 
 HARNESS_TEST_KILLS sets the number of trials.
 """
@@ -20,7 +20,8 @@ from tests.end_to_end.support import VENV, models_of, started, wait_for, workers
 from tests.support import new_store
 
 TRIALS = int(os.environ.get("HARNESS_TEST_KILLS", "3"))
-WORK = ("extraction", "asr", "extraction", "ss", "extraction", "sid", "extraction", "se")
+WORK = ("extraction", "asr", "linear", "ss", "extraction", "sid", "linear", "se")
+STAGES = {"extraction": ("extract", "features"), "linear": ("linear", "linear_probes")}
 # Enough for training to outlast the interval between checkpoints.
 UPDATES = {"asr": 36, "sid": 4500, "se": 24, "ss": 36}
 
@@ -30,22 +31,22 @@ class Job:
 
     def __init__(self, work, folder, data):
         self.folder, self.store = folder, new_store(folder / "store")
-        self.stage, self.figure = (
-            ("extract", "features") if work == "extraction" else ("probe", "probes")
-        )
+        self.stage, self.figure = STAGES.get(work, ("probe", "probes"))
         pause = "time.sleep(0.05)" if work == "extraction" else ""
         manifest = write_model(folder, "tiny", in_forward=pause)
         # The zero point itself brings no second model along.
         self.arguments = ["run", manifest if work == "extraction" else "fbank", "--json", *VENV]
+        slice_ = f"--data=librispeech={data}/librispeech-slice"
         if work == "extraction":
             self.arguments += [f"--data=librispeech={data}/LibriSpeech"]
+        elif work == "linear":
+            self.arguments += ["--suite=linear", "--tasks=asr", slice_]
         else:
             recipe, updates = small_quick(folder), UPDATES[work]
             longer = json.dumps(
                 {"updates": updates, "batch_size": 2, "evaluate_every": updates // 3}
             )
             recipe.write_text(re.sub(rf"(?<={work}: ){{updates.*", longer, recipe.read_text()))
-            slice_ = f"--data=librispeech={data}/librispeech-slice"
             self.arguments += ["--suite", recipe, "--tasks", work, slice_]
         self.uninterrupted = self.seconds = None
 
@@ -78,7 +79,8 @@ class Job:
         return list(self.store.root.glob(f"{self.stage}/*.partial{inner}"))
 
     def _wait_until_at_work(self):
-        wait_for(lambda: self._partial("/frames") or self._partial("/checkpoints"))
+        first_sign = {"extract": "/frames", "probe": "/checkpoints", "linear": "/worker.log"}
+        wait_for(lambda: self._partial(first_sign[self.stage]))
         return time.monotonic()
 
 

@@ -66,7 +66,9 @@ def test_a_lightning_file_that_records_its_configuration(
 ):
     config = hubert.config if recorded_as == "object" else hubert.config.to_dict()
     _, loaded = loaded_from(save_lightning(hubert.state_dict(), tmp_path / "a.ckpt", config=config))
-    assert loaded.loading.remarks == ["These parts of the checkpoint were left out: classifier."]
+    assumed, left_out = loaded.loading.remarks
+    assert "no preprocessor_config.json" in assumed
+    assert left_out == "These parts of the checkpoint were left out: classifier."
 
 
 def test_a_lightning_file_around_torchaudio_s_model(hubert, loaded_from, tmp_path):
