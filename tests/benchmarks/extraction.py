@@ -42,11 +42,11 @@ def extraction(bench):
             file.unlink()
         return bench.baseline("s3prl", "s3prl_extract", checkpoint, audio.path, out, *threads)
 
-    yield Race("extraction of a Base model, whole job", "1.4x", ours, theirs).run(bench.repeats)
+    yield Race("extraction of a Base model, whole job", ours, theirs).run(bench.repeats)
     our_rates, *sgemm_rates = np.transpose(rates) / 1e9
     for library, sgemm in zip(("BLAS", "oneDNN"), sgemm_rates, strict=True):
         both = [spread(each, " GMAC/s") for each in (our_rates, sgemm)]
-        yield [f"its rate beside {library}'s", *both, spread(100 * our_rates / sgemm, "%"), "85%"]
+        yield [f"its rate beside {library}'s", *both, spread(100 * our_rates / sgemm, "%")]
 
     theirs(one_thread, 1)
     yield [
@@ -54,7 +54,6 @@ def extraction(bench):
         _difference(plain, lambda index: torch.from_numpy(np.load(stored / frames_file(index)))),
         _difference(plain, lambda index: torch.load(one_thread / f"{index}.pt")),
         "",
-        f"{TOLERANCE:.0e}",
     ]
 
 
@@ -65,4 +64,4 @@ def _difference(plain, states_of):
         largest = max(largest, difference.max().item())
         beyond += (difference > TOLERANCE).sum().item()
         values += difference.numel()
-    return f"at most {largest:.1e}; {1e6 * beyond / values:.0f} values in a million are over"
+    return f"at most {largest:.1e}; {1e6 * beyond / values:.0f} in a million are over {TOLERANCE}"

@@ -51,11 +51,11 @@ def feature_store(bench):
         size, ours = _size_and_values(bench, model, task, prepared, prepared.form)
         plain_size, plain = _size_and_values(bench, model, task, prepared, "raw")
         sizes = [f"{each / 1e6:.0f} MB" for each in (size, plain_size)]
-        yield [f"{task.upper()}'s features", *sizes, f"{plain_size / size:.2f}x", "2x"]
+        yield [f"{task.upper()}'s features", *sizes, f"{plain_size / size:.2f}x"]
         for name in METRICS[task]:
             forms = (ours[name], plain[name])
             by_form = np.abs(np.subtract(*forms)).mean()
             by_seed = np.mean([abs(a - b) for each in forms for a, b in combinations(each, 2)])
             values = [", ".join(f"{value:.5g}" for value in each) for each in forms]
             moved = f"form {by_form:.2g}, seed {by_seed:.2g}"
-            yield [f"{name} by seed, and its mean change", *values, moved, "form < seed"]
+            yield [f"{name} by seed, and its mean change", *values, moved]

@@ -55,7 +55,6 @@ def measured(work):
 @dataclass(frozen=True)
 class Race:
     title: str
-    target: str
     ours: Callable[[], Sample]
     baseline: Callable[[], Sample] | None = None
 
@@ -64,9 +63,9 @@ class Race:
         rounds = [(self.ours(), self.baseline and self.baseline()) for _ in range(repeats)]
         ours, baseline = zip(*rounds, strict=True)
         if self.baseline is None:
-            return [self.title, _summary(ours), "", "", self.target]
+            return [self.title, _summary(ours), "", ""]
         ratios = [theirs.seconds / mine.seconds for mine, theirs in rounds]
-        return [self.title, _summary(ours), _summary(baseline), spread(ratios, "x"), self.target]
+        return [self.title, _summary(ours), _summary(baseline), spread(ratios, "x")]
 
 
 def spread(values, unit):
@@ -95,8 +94,7 @@ class Bench:
         return folder
 
     def harness(self, *arguments):
-        variables = {"HARNESS_HOME": str(self.store.root), "HARNESS_OFFLINE": "1"}
-        return self._command([ROOT / ".venv" / "bin" / "harness", *arguments], variables)
+        return self.command([ROOT / ".venv" / "bin" / "harness", *arguments], {})
 
     def job(self, job, family):
         self.runtime.build(Family.bundled(family))
@@ -110,9 +108,11 @@ class Bench:
         self.runtime.build(Family.bundled(family))
         python = self.runtime.python(Family.bundled(family))
         command = [python, "-m", "tests.benchmarks.baselines", name, *arguments]
-        return self._command(command, {"PYTHONPATH": str(ROOT), "DS_ACCELERATOR": "cpu"})
+        return self.command(command, {"PYTHONPATH": str(ROOT), "DS_ACCELERATOR": "cpu"})
 
-    def _command(self, command, variables):
+    def command(self, command, variables):
+        variables = {"HARNESS_HOME": str(self.store.root), "HARNESS_OFFLINE": "1", **variables}
+
         def run():
             options = {"cwd": self.folder, "capture_output": True, "text": True}
             done = subprocess.run(list(map(str, command)), env=os.environ | variables, **options)

@@ -29,7 +29,6 @@ def one_model(bench):
     bench.harness("profile", "wav2vec2", *VENV)
     yield Race(
         "`harness profile wav2vec2 --force`",
-        "10x",
         lambda: bench.harness("profile", "wav2vec2", "--force", *VENV),
         lambda: _challenge(bench, "wav2vec2", 1),
     ).run(bench.repeats)
@@ -47,7 +46,6 @@ def eleven_models(bench):
 
     yield Race(
         "the paper's eleven models in one command",
-        "30x",
         lambda: bench.harness("profile", *names, "--force", *VENV),
         model_by_model,
     ).run(bench.repeats)
@@ -56,5 +54,5 @@ def eleven_models(bench):
 def start_up(bench):
     unchanged = ("profile", "wav2vec2", *VENV)
     bench.harness(*unchanged)
-    yield Race("an unchanged `harness profile`", "1 s", lambda: bench.harness(*unchanged)).run(9)
-    yield Race("`harness --help`", "0.3 s", lambda: bench.harness("--help")).run(9)
+    yield Race("an unchanged `harness profile`", lambda: bench.harness(*unchanged)).run(9)
+    yield Race("`harness --help`", lambda: bench.harness("--help")).run(9)

@@ -10,9 +10,7 @@ from tests.support import WHISPER_TINY, hub_folder
 
 
 def _race(bench, title, run, usual):
-    return Race(title, "at most 10x", lambda: run(usual), lambda: run(10 * usual)).run(
-        bench.repeats
-    )
+    return Race(title, lambda: run(usual), lambda: run(10 * usual)).run(bench.repeats)
 
 
 def many_utterances(bench):
@@ -38,4 +36,5 @@ def many_manifests(bench):
     def run(number):
         return bench.harness("profile", *manifests[:number], "--force", *VENV)
 
+    yield Race("one small model, then forty", lambda: run(1), lambda: run(40)).run(bench.repeats)
     yield _race(bench, "15 manifests, then 150", run, 15)

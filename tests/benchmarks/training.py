@@ -42,7 +42,6 @@ def _sequence_race(bench, task, batch_size):
     )
     row = Race(
         f"an {task.upper()} step, {batch_size} utterances of 2 to 6 s",
-        "3x",
         lambda: _our_step(bench, ours, 12),
         lambda: _plain_step(bench, plain, 2),
     ).run(bench.repeats)
@@ -74,7 +73,6 @@ def sid_sweep(bench):
     pooled_files = split_pooled_file(job.features.path, folder / "plain")
     yield Race(
         "a SID update at four rates",
-        "",
         lambda: _our_step(bench, job, 1500),
         lambda: _plain_step(bench, job, 50, pooled_files),
     ).run(bench.repeats)

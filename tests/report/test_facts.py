@@ -72,7 +72,7 @@ def test_trouble_is_stated_with_its_cause(read):
         "XYZ failed. XYZ",
         "Stage 'extraction' did not run for XYZ 1. XYZ",
         "The count for XYZ 1 is not exact",
-        "have no formula: XYZ.",
+        "could not be counted: XYZ.",
         "resampled from 44100 Hz: XYZ",
         "could not be computed for 1 SE utterance",
         "Dropped. XYZ",

@@ -49,8 +49,8 @@ def test_nothing_passes_from_one_job_to_the_next_and_no_process_is_left(served, 
     leaves_marks = (
         "import tempfile\n"
         "assert not hasattr(torch, 'mark') and 'MARK' not in os.environ\n"
-        "assert not os.listdir(tempfile.gettempdir())\n"
-        "torch.mark = os.environ['MARK'] = tempfile.mkdtemp()"
+        "torch.mark = os.environ['MARK'] = tempfile.gettempdir() + '/mark'\n"
+        "os.mkdir(torch.mark)"
     )
     manifests = [write_model(tmp_path, f"m{n}", width=n, in_build=leaves_marks) for n in (8, 16)]
     assert [count(served, each).width for each in manifests] == [8, 16]

@@ -51,7 +51,7 @@ def test_tensors_and_their_views_are_read_as_saved(shapes, dtype, zipped):
 def test_nothing_that_a_file_names_is_called(zipped, tmp_path):
     mark = tmp_path / "ran"
     contents = {"args": argparse.Namespace(arch="hubert"), "extra": MakesAFolder(mark)}
-    contents["feature_extractor.conv_layers.0.0.weight"] = torch.ones(1)
+    contents["model"] = {"feature_extractor.conv_layers.0.0.weight": torch.ones(1)}
     path = save(contents, tmp_path / "file.pt", zipped)
     assert read_torch_file(path)["args"] == {"arch": "hubert"}
     assert family_of(path) == "fairseq"
@@ -89,7 +89,7 @@ def test_a_file_that_is_no_checkpoint_is_refused(read, data, tmp_path):
 
 @pytest.mark.parametrize(
     ("tensor", "remedy"),
-    [("hubert.feature_projection.projection.bias", "Name the folder"), ("fc.bias", "adapter")],
+    [("hubert.feature_projection.projection.bias", "config.json beside"), ("fc.bias", "adapter")],
 )
 def test_a_file_of_no_family_gets_a_remedy(tensor, remedy, tmp_path):
     with pytest.raises(InputError, match=remedy):
