@@ -58,7 +58,7 @@ class Run:
     @classmethod
     def of(cls, results: Results, sources: Mapping[str, bytes]) -> Self:
         """`sources` are the files that do not follow from the results."""
-        texts = {**render(results, "html"), **render(results, "md"), SCHEMA_FILE: json_schema()}
+        texts = {**render(results, "html", "md"), SCHEMA_FILE: json_schema()}
         texts[RESULTS_FILE] = results.model_dump_json(indent=1, by_alias=True) + "\n"
         if results.ranking and results.ranking.anchors:
             texts[ANCHORS_FILE] = anchors_text(results)

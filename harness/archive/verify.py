@@ -150,7 +150,7 @@ def _check_published(results: Results) -> Iterator[str]:
 
 
 def _check_reports(folder: Path, results: Results) -> Iterator[str]:
-    for name, rendered in (render(results, "html") | render(results, "md")).items():
+    for name, rendered in render(results, "html", "md").items():
         stored = (
             (folder / name).read_bytes().decode(errors="replace")
             if (folder / name).is_file()

@@ -1,44 +1,48 @@
 """Puts sections in order."""
 
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from harness.report.document import Document, Paragraph, Part, Section
-from harness.report.sections.agreement import agreement_section
-from harness.report.sections.cost import cost_section
-from harness.report.sections.data import data_section
-from harness.report.sections.environment import created, environment_section
-from harness.report.sections.layers import layers_section
-from harness.report.sections.methods import limits_section, methods_section
-from harness.report.sections.overview import overview_section
-from harness.report.sections.probes import probes_section
-from harness.report.sections.quality import quality_section
-from harness.report.sections.screening import screening_section
+from harness.report.document import Block, Document, Paragraph, Part, Section
+from harness.report.sections import (
+    agreement,
+    cost,
+    data,
+    environment,
+    layers,
+    methods,
+    overview,
+    probes,
+    quality,
+    screening,
+)
 from harness.report.wording import listed, plural
 from harness.results.run import Results
 
 if TYPE_CHECKING:  # It imports NumPy, which a run's own report does without.
     from harness.analysis.compare import Comparison, Group
 
-SECTIONS = (
-    overview_section,
-    screening_section,
-    quality_section,
-    layers_section,
-    data_section,
-    cost_section,
-    agreement_section,
-    probes_section,
-    environment_section,
-    limits_section,
-    methods_section,
-)
+# Each one's anchor, title and blocks.
+SECTIONS: list[tuple[str, str, Callable[[Results], Iterable[Block]]]] = [
+    ("summary", "Summary", overview.blocks),
+    ("screening", "Screening", screening.blocks),
+    ("quality", "Quality", quality.blocks),
+    ("layers", "Layers and depth", layers.blocks),
+    ("data", "Data", data.blocks),
+    ("cost", "Cost", cost.blocks),
+    ("published", "Against the leaderboard", agreement.blocks),
+    ("probes", "Probes", probes.blocks),
+    ("environment", "Hardware and versions", environment.blocks),
+    ("limits", "Limits", methods.limits),
+    ("methods", "Methods and citations", methods.blocks),
+]
 
 
 def run_document(results: Results) -> Document:
     names = [model.name for model in results.models]
     return Document(
         f"MiniSUPERB report: {listed(names) if len(names) <= 2 else plural(len(names), 'model')}",
-        f"Suite {results.settings.suite} · {created(results)} · "
+        f"Suite {results.settings.suite} · {environment.created(results)} · "
         f"minisuperb-eval {results.harness_version}",
         [Part(_sections(results))],
     )
@@ -75,13 +79,14 @@ def _group_part(number: int, group: "Group") -> Part:
     opening = Section(
         "runs", "Runs and correlation", [Paragraph(runs), Paragraph(spearman_text(group))]
     )
-    probes = f"protocol {results.protocol}" if results.protocol else "cost only"
+    measured = f"protocol {results.protocol}" if results.protocol else "cost only"
     return Part(
         [opening, *_sections(results)],
-        f"Group {number}: {probes}, utterances {results.utterance_set.id}",
+        f"Group {number}: {measured}, utterances {results.utterance_set.id}",
         f"group-{number}-",
     )
 
 
 def _sections(results: Results) -> list[Section]:
-    return [section for build in SECTIONS if (section := build(results))]
+    sections = (Section(name, title, blocks(results)) for name, title, blocks in SECTIONS)
+    return [section for section in sections if section]

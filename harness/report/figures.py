@@ -14,7 +14,6 @@ from harness.report.charts.labels import clip
 from harness.report.charts.plot import Plot
 from harness.report.charts.rows import Bars, Profiles, Shares
 from harness.report.document import Chart, Document, Figure
-from harness.report.escaping import one_line
 
 # One column of a two-column paper, as at Interspeech and ICASSP.
 WIDTH_INCHES = 3.3
@@ -73,10 +72,6 @@ def _drawn(chart: Chart) -> Canvas:
     return canvas
 
 
-def _text(label: str) -> str:
-    return clip(one_line(label))
-
-
 def _colour(index: int | None) -> str:
     return "#999999" if index is None else _COLOURS[index % len(_COLOURS)]
 
@@ -93,7 +88,7 @@ def _plot(axes: Axes, chart: Plot) -> None:
         x, y = zip(*series.points, strict=True)
         colour, marker = _colour(series.colour), _MARKERS[series.colour % len(_MARKERS)]
         size = 4 if len(x) == 1 else 2
-        axes.plot(x, y, color=colour, marker=marker, ms=size, lw=1, gid=_text(series.label))
+        axes.plot(x, y, color=colour, marker=marker, ms=size, lw=1, gid=clip(series.label))
         if series.ranges:
             lows, highs = zip(*series.ranges[: len(x)], strict=True)
             axes.vlines(x, lows, highs, color=colour, lw=0.8, alpha=0.5)
@@ -121,7 +116,7 @@ def _bars(axes: Axes, chart: Bars) -> None:
 
 def _profiles(axes: Axes, chart: Profiles) -> None:
     for label, values, colour in chart.rows:
-        axes.plot(values, color=_colour(colour), marker="o", ms=2, lw=1, gid=_text(label))
+        axes.plot(values, color=_colour(colour), marker="o", ms=2, lw=1, gid=clip(label))
     axes.locator_params("x", integer=True)
     axes.set(xlabel="State", ylabel=chart.title)
 
@@ -129,7 +124,7 @@ def _profiles(axes: Axes, chart: Profiles) -> None:
 def _shares(axes: Axes, chart: Shares) -> None:
     labels: list[str] = []
     for index, (whole, parts) in enumerate(chart.rows.items()):
-        axes.plot([], [], "s", color=_colour(index), gid=_text(whole))
+        axes.plot([], [], "s", color=_colour(index), gid=clip(whole))
         for name, share in parts:
             axes.barh(len(labels), share, color=_colour(index), height=0.7)
             labels.append(name)
@@ -138,5 +133,5 @@ def _shares(axes: Axes, chart: Shares) -> None:
 
 
 def _row_labels(axes: Axes, labels: list[str]) -> None:
-    axes.set_yticks(range(len(labels)), list(map(_text, labels)))
+    axes.set_yticks(range(len(labels)), list(map(clip, labels)))
     axes.set_ylim(len(labels) - 0.4, -0.6)

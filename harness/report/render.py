@@ -25,8 +25,9 @@ _ESCAPES: dict[str, Callable[[str], str]] = {
 }
 
 
-def render(results: Results, format: str) -> dict[str, str]:
-    return _files(run_document(results), format)
+def render(results: Results, *formats: str) -> dict[str, str]:
+    document = run_document(results)
+    return {name: text for format in formats for name, text in _files(document, format).items()}
 
 
 def report_files(document: Document, formats: Iterable[str] | None) -> dict[str, bytes]:

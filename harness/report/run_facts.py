@@ -2,6 +2,7 @@
 
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.probes import Output
+from harness.corpora.profiling import STANDARD_ID
 from harness.report.wording import plural
 from harness.results.cost import Cost
 from harness.results.quality import Probe
@@ -15,6 +16,11 @@ def counted(results: Results) -> list[tuple[ModelResult, Cost]]:
 
 def probed(results: Results) -> list[tuple[ModelResult, str, Probe]]:
     return [(m, task, probe) for m in results.models for task, probe in m.probes.items()]
+
+
+def seed_counts(results: Results) -> set[int]:
+    """The numbers of seeds with which probes were trained. Linear probes have none."""
+    return {len(model.outputs(task)) for model, task, _ in probed(results)}
 
 
 def troubled_outputs(results: Results) -> list[tuple[ModelResult, str, Output]]:
@@ -43,7 +49,7 @@ def named(results: Results, name: str) -> ModelResult:
 
 
 def on_standard_utterances(results: Results) -> bool:
-    return results.utterance_set.id == "superb-32"
+    return results.utterance_set.id == STANDARD_ID
 
 
 def profiled_audio(results: Results) -> str:
@@ -63,9 +69,8 @@ def interval_method(results: Results) -> str:
         return f"a bootstrap over test utterances and seeds, with {resamples:,} resamples"
     known = all(record.speakers for record in results.tasks.values())
     test = f"a jackknife over the tested speakers{'' if known else ' (or, if unknown, utterances)'}"
-    if not probed(results):
+    if not (seeds := seed_counts(results)):
         return test
-    seeds = {len(model.outputs(task)) for model, task, _ in probed(results)}
     spread = "an assumed spread between training runs" if 1 in seeds else "the spread between seeds"
     return f"{test}, and {spread}"
 

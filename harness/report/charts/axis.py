@@ -38,10 +38,10 @@ def whole_axis(title: str, values: Iterable[float]) -> Axis:
     return replace(axis, ticks={at: label for at, label in axis.ticks.items() if "." not in label})
 
 
-def cost_axis(title: str, values: Iterable[float], *, log: bool = True) -> Axis:
+def cost_axis(title: str, values: Iterable[float]) -> Axis:
     """Logarithmic where costs differ more than tenfold."""
     costs = list(values)
-    if not (log and 0 < 10 * min(costs) < max(costs)):
+    if not 0 < 10 * min(costs) < max(costs):
         return linear_axis(title, [0, *costs])
     low, high = min(costs) / 1.5, max(costs) * 1.5
     powers = range(math.ceil(math.log10(low)), math.floor(math.log10(high)) + 1)

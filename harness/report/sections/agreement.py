@@ -7,7 +7,7 @@ from decimal import Decimal
 from harness.analysis.published import leaderboard
 from harness.report.charts.axis import linear_axis, short
 from harness.report.charts.rows import Bar, Bars
-from harness.report.document import Block, Cell, Figure, Paragraph, Row, Section, Table
+from harness.report.document import Block, Cell, Figure, Paragraph, Row, Table
 from harness.report.run_facts import counted, on_standard_utterances
 from harness.report.wording import count, listed
 from harness.results.cost import Cost, Published
@@ -58,11 +58,7 @@ def checks(results: Results) -> list[Check]:
     return [Check(m.name, cost, m.published) for m, cost in counted(results) if m.published]
 
 
-def agreement_section(results: Results) -> Section:
-    return Section("published", "Against the leaderboard", _blocks(results))
-
-
-def _blocks(results: Results) -> Iterator[Block]:
+def blocks(results: Results) -> Iterator[Block]:
     if not (on_standard_utterances(results) and counted(results)):
         return
     if found := checks(results):

@@ -6,7 +6,7 @@ from harness.contract.audio import BUCKETS, SAMPLE_RATE
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
 from harness.report.charts.rows import Shares
-from harness.report.document import Block, Figure, Paragraph, Row, Section, Table
+from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.run_facts import colour, counted, profiled_audio
 from harness.report.wording import count, decimal, listed, names_by
 from harness.results.cost import Cost
@@ -14,11 +14,7 @@ from harness.results.run import Results
 from harness.tasks.benchmark import PAPER_TASKS
 
 
-def cost_section(results: Results) -> Section:
-    return Section("cost", "Cost", _blocks(results))
-
-
-def _blocks(results: Results) -> Iterator[Block]:
+def blocks(results: Results) -> Iterator[Block]:
     costs = {model.name: cost for model, cost in counted(results)}
     if not costs:
         return

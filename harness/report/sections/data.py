@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.report.citations import CORPORA
-from harness.report.document import Block, Paragraph, Row, Section, Table
+from harness.report.document import Block, Paragraph, Row, Table
 from harness.report.run_facts import label
 from harness.report.wording import count, listed
 from harness.results.run import Results
@@ -11,10 +11,6 @@ from harness.results.tasks import Source, TaskRecord, task_label
 
 # With more classes, a matrix is too wide to read, and only its cells that are not 0 are listed.
 MOST_COLUMNS = 20
-
-
-def data_section(results: Results) -> Section:
-    return Section("data", "Data", _blocks(results))
 
 
 def source_name(source: Source) -> str:
@@ -31,7 +27,7 @@ def sizes(results: Results, task: str) -> dict[str, int]:
     return folds[0] | {"test": sum(fold["test"] for fold in folds)}
 
 
-def _blocks(results: Results) -> Iterator[Block]:
+def blocks(results: Results) -> Iterator[Block]:
     yield Table(
         "data",
         "Each task's data, in utterances. With several folds, train and dev are the first fold's, "

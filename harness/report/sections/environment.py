@@ -4,14 +4,10 @@ import shlex
 from collections.abc import Iterator
 from datetime import UTC
 
-from harness.report.document import Block, Facts, Row, Section, Table
+from harness.report.document import Block, Facts, Row, Table
 from harness.report.run_facts import environments
 from harness.report.wording import count, decimal, gibibytes, listed, names_by
 from harness.results.run import Environment, Results
-
-
-def environment_section(results: Results) -> Section:
-    return Section("environment", "Hardware and versions", _blocks(results))
 
 
 def created(results: Results) -> str:
@@ -24,7 +20,7 @@ def _identity(environment: Environment) -> str:
     return environment.model_dump_json(exclude={"seconds", "peak_memory_bytes"})
 
 
-def _blocks(results: Results) -> Iterator[Block]:
+def blocks(results: Results) -> Iterator[Block]:
     yield _run(results)
     used = [(_identity(e), e, model.name) for model in results.models for e in environments(model)]
     distinct = {identity: environment for identity, environment, _ in used}

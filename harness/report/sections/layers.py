@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from harness.report.charts.axis import cost_axis, whole_axis
+from harness.report.charts.axis import cost_axis, linear_axis, whole_axis
 from harness.report.charts.plot import Plot, Series
-from harness.report.document import Block, Figure, Paragraph, Row, Section, Table
+from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.run_facts import colour, label
 from harness.report.task_metrics import TaskMetric, deciding, headline_metrics
 from harness.report.wording import count, decimal
 from harness.results.run import ModelResult, Results
 
 
-def layers_section(results: Results) -> Section:
-    return Section("layers", "Layers and depth", [*_layers(results), *_depths(results)])
+def blocks(results: Results) -> list[Block]:
+    return [*_layers(results), *_depths(results)]
 
 
 def _macs_to_reach(model: ModelResult) -> list[int]:
@@ -89,7 +89,7 @@ def _by_state(
         ranges = [(each.low, each.high) for each in layers.intervals]
         series.append(Series(label(model), points, colour(results, model), ranges))
     values = [x for each in series for x, _ in each.points]
-    axis = cost_axis("MACs", values, log=False) if in_macs else whole_axis("State", values)
+    axis = linear_axis("MACs", [0, *values]) if in_macs else whole_axis("State", values)
     return Plot(axis, metric.heading, series)
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from harness.report import citations
-from harness.report.document import Block, Citation, Methods, Paragraph, Section, Table
+from harness.report.document import Block, Citation, Methods, Paragraph, Table
 from harness.report.run_facts import (
     counted,
     departures_from_paper,
     interval_method,
     label,
     on_standard_utterances,
-    probed,
     profiled_audio,
+    seed_counts,
 )
 from harness.report.sections.data import sizes, source_name
 from harness.report.sections.quality import quality_cell
@@ -22,26 +22,26 @@ from harness.results.run import Results
 from harness.tasks.benchmark import PAPER_TASKS
 
 
-def limits_section(results: Results) -> Section:
+def limits(results: Results) -> Iterator[Block]:
     utterances = plural(len(results.utterance_set.utterances), "utterance")
-    limits = [
+    yield Paragraph(
         f"A count over {utterances} is a proxy for other audio: where a model has attention, its "
-        "cost per second grows with the utterance's length.",
+        "cost per second grows with the utterance's length."
+    )
+    yield Paragraph(
         "MACs are not latency. They ignore memory traffic, element-wise work and parallelism, so "
-        "models of equal MACs can run at different speeds. The --latency option measures speed.",
-    ]
+        "models of equal MACs can run at different speeds. The --latency option measures speed."
+    )
     if results.ranking:
-        limits.append(
+        yield Paragraph(
             "Quality is what small probes learn from frozen features on one set of data. The "
             "intervals are not corrected for the number of comparisons."
         )
-    return Section("limits", "Limits", map(Paragraph, limits))
 
 
-def methods_section(results: Results) -> Section:
+def blocks(results: Results) -> list[Block]:
     pieces = [*_cost(results), *_quality(results)]
-    blocks: list[Block] = [Methods(pieces), _paper_table(results)] if pieces else []
-    return Section("methods", "Methods and citations", blocks)
+    return [Methods(pieces), _paper_table(results)] if pieces else []
 
 
 def _paper_table(results: Results) -> Table:
@@ -103,7 +103,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
     ranking = results.ranking
     if ranking is None:
         return
-    if seeds := sorted({len(model.outputs(task)) for model, task, _ in probed(results)}):
+    if seeds := sorted(seed_counts(results)):
         yield (
             " Probes were trained on a learned weighted sum of each frozen model's "
             f"layer-normalised hidden states, under protocol {results.protocol}, with "

@@ -10,6 +10,7 @@ from harness.report.run_facts import (
     environments,
     on_standard_utterances,
     probed,
+    seed_counts,
     troubled_outputs,
 )
 from harness.report.sections.agreement import checks
@@ -124,8 +125,7 @@ def _probes(results: Results) -> Iterator[Note]:
             "They are not clearly better than an answer that takes no listening, and are never "
             "called best. " + " ".join(f"{task_label(t)}: {listed(n)}." for t, n in idle.items()),
         )
-    one_seed = any(len(model.outputs(task)) == 1 for model, task, _ in probed(results))
-    if one_seed and results.ranking and not results.ranking.resamples:
+    if 1 in seed_counts(results) and results.ranking and not results.ranking.resamples:
         yield Note(
             "remark",
             "One seed cannot show the luck of training",

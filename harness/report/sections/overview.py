@@ -1,7 +1,7 @@
 """The answer: cost, quality, and agreement with the published figures."""
 
 from harness.report.charts.axis import short
-from harness.report.document import Answer, Answers, Cell, Row, Section, Table
+from harness.report.document import Answer, Answers, Block, Cell, Row, Table
 from harness.report.run_facts import counted, label, named, on_standard_utterances, profiled_audio
 from harness.report.sections.agreement import Check, checks
 from harness.report.sections.notes import notes
@@ -9,13 +9,13 @@ from harness.report.task_metrics import SCORE, TaskMetric, deciding, headline_me
 from harness.report.wording import count, decimal, listed, names_by, plural
 from harness.results.cost import Cost
 from harness.results.quality import Standing
-from harness.results.run import ModelResult, Results
+from harness.results.run import COST_SUITE, ModelResult, Results
 from harness.results.tasks import task_label
 
 
-def overview_section(results: Results) -> Section:
+def blocks(results: Results) -> list[Block]:
     answers = Answers([_cost(results), _quality(results), _agreement(results)])
-    return Section("summary", "Summary", [answers, *notes(results), _table(results)])
+    return [answers, *notes(results), _table(results)]
 
 
 def _cost(results: Results) -> Answer:
@@ -44,12 +44,9 @@ def _short_macs(cost: Cost) -> str:
 def _quality(results: Results) -> Answer:
     metrics = headline_metrics(results)
     if not metrics:
-        unasked = results.settings.suite == "cost"
-        reason = (
-            "The linear, quick and minisuperb suites measure it."
-            if unasked
-            else "No probe finished."
-        )
+        reason = "No probe finished."
+        if results.settings.suite == COST_SUITE:
+            reason = "The linear, quick and minisuperb suites measure it."
         return Answer("Quality", "Not measured", reason)
     leaders = _leaders(results, SCORE)
     if not leaders:

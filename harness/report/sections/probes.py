@@ -9,7 +9,7 @@ from harness.contract.probes import Trial
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
 from harness.report.charts.rows import Profiles
-from harness.report.document import Block, Figure, Paragraph, Row, Section, Table
+from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.run_facts import colour, counted, label, probed, troubled_outputs
 from harness.report.task_metrics import task_metric
 from harness.report.wording import count, decimal, listed, names_by, rate
@@ -18,11 +18,7 @@ from harness.results.run import ModelResult, Results
 from harness.results.tasks import task_label
 
 
-def probes_section(results: Results) -> Section:
-    return Section("probes", "Probes", _blocks(results))
-
-
-def _blocks(results: Results) -> Iterator[Block]:
+def blocks(results: Results) -> Iterator[Block]:
     tasks = [
         task for task in results.tasks if any(task in model.probes for model in results.models)
     ]

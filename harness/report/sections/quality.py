@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.report.charts.axis import cost_axis, linear_axis
 from harness.report.charts.plot import Plot, Series, pareto_front
 from harness.report.charts.rows import Bar, Bars
-from harness.report.document import Block, Cell, Figure, Paragraph, Row, Section, Table
+from harness.report.document import Block, Cell, Figure, Paragraph, Row, Table
 from harness.report.run_facts import colour, counted, interval_method, label, named
 from harness.report.task_metrics import TaskMetric, headline_metrics, measured
 from harness.report.wording import count, decimal, listed
@@ -13,15 +13,11 @@ from harness.results.quality import COMPARED_MODELS, Ranking, Standing
 from harness.results.run import ModelResult, Results
 
 
-def quality_section(results: Results) -> Section:
-    return Section("quality", "Quality", _blocks(results))
-
-
-def _blocks(results: Results) -> Iterator[Block]:
+def blocks(results: Results) -> Iterator[Block]:
     ranking = results.ranking
     if ranking is None:
         return
-    yield quality_table(results)
+    yield _table(results)
     yield from _trade_off(results)
     yield Paragraph(
         f"The 95% intervals come from {interval_method(results)}. Two models are tied if the "
@@ -40,7 +36,7 @@ def _blocks(results: Results) -> Iterator[Block]:
     yield from _anchors(results, ranking)
 
 
-def quality_table(results: Results) -> Table:
+def _table(results: Results) -> Table:
     metrics = measured(results)
     rows: list[Row] = [
         {"Model": label(model), **{m.heading: quality_cell(results, m, model) for m in metrics}}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
 from harness.report.charts.rows import Profiles
-from harness.report.document import Block, Cell, Figure, Paragraph, Section, Table
+from harness.report.document import Block, Cell, Figure, Paragraph, Table
 from harness.report.run_facts import colour, label
 from harness.report.task_metrics import SCORE, deciding, headline_metrics
 from harness.report.wording import count, decimal, listed
@@ -16,11 +16,7 @@ Screened = tuple[ModelResult, Screening]
 RANK = "Effective rank"
 
 
-def screening_section(results: Results) -> Section:
-    return Section("screening", "Screening", _blocks(results))
-
-
-def _blocks(results: Results) -> Iterator[Block]:
+def blocks(results: Results) -> Iterator[Block]:
     screened = _screened(results)
     if not screened:
         return
