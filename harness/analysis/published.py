@@ -1,10 +1,9 @@
 """The SUPERB leaderboard's figures. They stand beside ours and never take their place."""
 
 import csv
-from dataclasses import dataclass
 
 from harness.basics.bundled import PACKAGE
-from harness.contract.audio import BUCKETS, Bucket
+from harness.contract.audio import BUCKETS
 from harness.errors import InputError, suggest
 from harness.results.cost import Published
 
@@ -21,47 +20,27 @@ _DISTILHUBERT = Published(
 )
 
 
-@dataclass(frozen=True)
-class LeaderboardRow:
-    name: str
-    params: int
-    superb_macs: int
-    buckets: dict[Bucket, int]
-    # Full SUPERB's results, named task_metric, as in asr_wer.
-    metrics: dict[str, float]
-
-
-def leaderboard() -> list[LeaderboardRow]:
+def leaderboard() -> list[Published]:
     """The eleven models of the MiniSUPERB paper."""
     lines = (PACKAGE / "data" / "leaderboard.csv").read_text(encoding="utf-8").splitlines()
     return [
-        LeaderboardRow(
-            name=row.pop("model"),
-            params=int(row.pop("params")),
-            superb_macs=int(row.pop("macs")),
-            buckets={bucket: int(row.pop(f"macs_{bucket}")) for bucket in BUCKETS},
-            metrics={metric: float(value) for metric, value in row.items()},
+        Published(
+            name=row["model"],
+            source=SOURCE,
+            params=int(row["params"]),
+            superb_macs=int(row["macs"]),
+            buckets={bucket: int(row[f"macs_{bucket}"]) for bucket in BUCKETS},
         )
         for row in csv.DictReader(lines)
     ]
 
 
 def published_cost(name: str) -> Published:
-    known = [_cost_of(row) for row in leaderboard()] + [_DISTILHUBERT]
+    known = [*leaderboard(), _DISTILHUBERT]
     for published in known:
         if published.name.casefold() == name.casefold():
             return published
     raise InputError(
         f"The leaderboard has no model named '{name}'.",
         suggest(name, (published.name for published in known)),
-    )
-
-
-def _cost_of(row: LeaderboardRow) -> Published:
-    return Published(
-        name=row.name,
-        source=SOURCE,
-        params=row.params,
-        superb_macs=row.superb_macs,
-        buckets=row.buckets,
     )

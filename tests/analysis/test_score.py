@@ -8,8 +8,8 @@ from harness.analysis.anchors import anchors_text, read_anchors
 from harness.analysis.compare import published_scores
 from harness.analysis.derive import derive
 from harness.analysis.evaluation_cost import evaluation_cost
-from harness.analysis.published import leaderboard
 from harness.analysis.score import score, scored_metrics
+from harness.basics.bundled import PACKAGE
 from harness.errors import HarnessError, InputError
 from harness.results.quality import Anchor
 from harness.results.run import Results
@@ -54,7 +54,10 @@ def test_the_eleven_superb_challenge_scores_are_reproduced():
             row.pop("metric"): Anchor(**row, best_model=None) for row in csv.DictReader(file)
         }
     scored = {metric: metric.partition("_")[::2] for metric in anchors}
-    scores = {row.name: round(score(row.metrics, anchors, scored)) for row in leaderboard()}
+    with (PACKAGE / "data" / "leaderboard.csv").open(encoding="utf-8") as file:
+        rows = {row["model"]: {m: float(row[m]) for m in anchors} for row in csv.DictReader(file)}
+    assert rows["FBANK"]["asr_wer"] == 23.18
+    scores = {name: round(score(metrics, anchors, scored)) for name, metrics in rows.items()}
     assert len(scores) == 11
     assert scores == published_scores()
 

@@ -105,7 +105,9 @@ def _among_leaderboard(results: Results) -> Iterator[Block]:
     matched = {check.published.name for check in checks(results) if not check.differing}
     entries = [(c.superb_macs, m.name, c.exact, True) for m, c in counted(results)]
     entries += [
-        (r.superb_macs, r.name, True, False) for r in leaderboard() if r.name not in matched
+        (r.superb_macs, r.name, True, False)
+        for r in leaderboard()
+        if r.superb_macs and r.name not in matched
     ]
     entries.sort()
     bars = [
