@@ -20,5 +20,6 @@ def share_the_deepest(evaluations: list[Evaluation]) -> None:
 def evict_shared(evaluations: list[Evaluation], plan: Plan, store: Store) -> None:
     """No cut evicts such features itself, as it cannot know that it is their last user."""
     for each in evaluations:
-        for probe in each.probes.values() if plan.request.evict and each.extracted_depth else ():
-            store.remove("extract", probe.extraction)
+        if plan.request.evict and each.extracted_depth:
+            for probe in each.probes.values():
+                store.remove("extract", probe.extraction)

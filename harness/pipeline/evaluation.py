@@ -45,6 +45,11 @@ class Evaluation:
     def is_untrained(self) -> bool:
         return self.model.spec.random_weights or any(each.untrained for each in self.loadings)
 
+    @property
+    def position(self) -> int | None:
+        """Its place in a screening, if it has one."""
+        return self.screening.position if self.screening else None
+
     def seed(self, plan: Plan) -> dict[str, Any]:
         """For a job that builds the model. Trained weights give the same states for any --seed."""
         return {"seed": plan.settings.seed} if self.is_untrained else {}
@@ -117,7 +122,7 @@ class Evaluation:
 Outcome = Evaluation | Rejected
 
 
-def profile(evaluation: Evaluation, plan: Plan, executor: Executor) -> None:
+def profile(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
     model, settings = evaluation.model, plan.settings
     job = ProfileJob(
         model=model.spec,
@@ -138,7 +143,7 @@ def profile(evaluation: Evaluation, plan: Plan, executor: Executor) -> None:
     evaluation.profile = counted.model_copy(update={"loading": Loading()})
 
 
-def extract(evaluation: Evaluation, plan: Plan, executor: Executor) -> None:
+def extract(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
     if not evaluation.can_run("extraction", plan, plan.why_no_audio):
         return
     assert plan.audio is not None

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -54,7 +55,7 @@ def features(request: FeaturesRequest) -> Features:
         plan, (model, *others) = ready(plan, dispatcher)
         if others or not isinstance(model, Model):
             raise InputError("Features are written for one model at a time.", "Name just one.")
-        (evaluation,) = dispatcher.apply(lambda *step: _extract(plan, *step), [Evaluation(model)])
+        (evaluation,) = dispatcher.apply(partial(_extract, plan), [Evaluation(model)])
         if evaluation.error:
             raise evaluation.error
         folder = dispatcher.executor.store.path("extract", evaluation.jobs[-1].key)
@@ -72,8 +73,8 @@ def features(request: FeaturesRequest) -> Features:
 
 
 def _extract(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
-    profile(evaluation, plan, executor)
-    extract(evaluation, plan, executor)
+    profile(plan, evaluation, executor)
+    extract(plan, evaluation, executor)
 
 
 def _copied(

@@ -17,9 +17,8 @@ _OPTIONS = ("targets", "audio", "out", "verbose", "always_save", "check")
 
 
 def profile_live(module: Any, request: Request) -> Run:
-    from harness.worker.cost.live import (
-        profile_module,
-    )  # The one way in which the host meets torch.
+    # The one way in which the host meets torch.
+    from harness.worker.cost.live import profile_module
 
     for option, value in vars(request).items():
         if option not in _OPTIONS and value != getattr(Request, option):

@@ -48,6 +48,9 @@ class Plan:
     def needs_weights(self) -> bool:
         return self.settings.extract or self.recipe is not None
 
+    def with_settings(self, **changes: object) -> Plan:
+        return replace(self, settings=self.settings.model_copy(update=changes))
+
 
 def outline(verb: str, request: Request, asked: Request | ReproduceRequest | None = None) -> Plan:
     """All that can be checked at once. `asked` is what the user wrote, if that was changed."""
@@ -69,8 +72,7 @@ def outline(verb: str, request: Request, asked: Request | ReproduceRequest | Non
     if recipe.recipe.probing == "linear":
         reason = "trained probes; linear ones have no seed and no learning rate"
         _refuse(request, ("seeds", "sweep"), reason, "Leave it out, or use --suite quick.")
-    wanted = request.task_names or ([] if request.suite else list(request.datasets))
-    tasks = recipe.chosen_tasks(wanted) if wanted else []
+    tasks = recipe.chosen_tasks(request.task_names) if request.task_names else []
     settings = settings.model_copy(update={"suite": recipe.name, "tasks": tasks})
     anchors = read_anchors(user_path(request.anchors)) if request.anchors else None
     return Plan(command, request, settings, recipe, anchors)
@@ -80,18 +82,15 @@ def with_inputs(plan: Plan, store: Store) -> Plan:
     if plan.recipe is None:
         wanted = plan.settings.extract or "librispeech" in plan.request.corpora
         return with_profiled_audio(plan, store) if wanted or plan.request.audio else plan
+    is_linear = plan.recipe.recipe.probing == "linear"
     plan = with_suite(plan, store)
     if plan.request.audio:
         return with_profiled_audio(plan, store)
     # A suite needs only its own data. The 32 recordings are used if they happen to be at hand.
     with suppress(HarnessError), offline("a suite does not need it"):
         plan = with_profiled_audio(plan, store)
-    extract = plan.settings.extract and plan.audio is not None and not is_linear(plan)
-    return replace(plan, settings=plan.settings.model_copy(update={"extract": extract}))
-
-
-def is_linear(plan: Plan) -> bool:
-    return plan.recipe is not None and plan.recipe.recipe.probing == "linear"
+    extract = plan.settings.extract and plan.audio is not None and not is_linear
+    return plan.with_settings(extract=extract)
 
 
 def with_suite(plan: Plan, store: Store) -> Plan:

@@ -24,7 +24,7 @@ def prefetch(names: list[str], request: Request, store: Store) -> None:
     }
     if plan.recipe:
         for task in plan.recipe.chosen_tasks(plan.settings.tasks):
-            one = replace(plan, settings=plan.settings.model_copy(update={"tasks": [task]}))
+            one = plan.with_settings(tasks=[task])
             steps[f"the {task_label(task)} data"] = partial(with_suite, one, store)
     elif not names or any(name.lower() not in CORPUS_NAMES for name in names):
         steps["the 32 utterances"] = partial(with_profiled_audio, plan, store)

@@ -35,7 +35,7 @@ class Round:
 
 
 def plan_rounds(
-    evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[str]
+    plan: Plan, tasks: Collection[str], evaluation: Evaluation, executor: Executor
 ) -> list[Round]:
     assert plan.suite is not None
     assert evaluation.profile is not None
@@ -59,8 +59,8 @@ def plan_rounds(
     return list(rounds.values())
 
 
-def probe(evaluation: Evaluation, plan: Plan, executor: Executor, tasks: Collection[str]) -> None:
-    rounds = plan_rounds(evaluation, plan, executor, tasks)
+def probe(plan: Plan, tasks: Collection[str], evaluation: Evaluation, executor: Executor) -> None:
+    rounds = plan_rounds(plan, tasks, evaluation, executor)
     evict = plan.request.evict and evaluation.extracted_depth is None
     needs = [_bytes_to_write(each, plan, executor) for each in rounds]
     executor.store.require_space(

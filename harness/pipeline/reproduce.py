@@ -128,10 +128,10 @@ def _outline(request: ReproduceRequest, run: Path, original: Results) -> Plan:
         asked = replace(asked, variant=_recorded_variant(original))
     plan = outline("reproduce", asked, request)
     # Which lead over FBANK sets the scale was decided by the analysis of its day.
-    is_older = original.analysis_revision < ANALYSIS_REVISION and original.ranking
-    anchors = SavedAnchors("the original run", anchors_of(original)) if is_older else None
-    if anchors and original.ranking and original.ranking.why_no_score:
-        anchors = None
+    is_older = original.analysis_revision < ANALYSIS_REVISION
+    anchors = None
+    if is_older and original.ranking and not original.ranking.why_no_score:
+        anchors = SavedAnchors("the original run", anchors_of(original))
     return replace(
         plan,
         request=replace(asked, suite=None),
@@ -159,7 +159,7 @@ def _with_inputs(plan: Plan, original: Results, store: Store, missing: list[Harn
             if had_audio and plan.why_no_audio:
                 raise plan.why_no_audio
     elif plan.recipe:
-        plan = replace(plan, settings=plan.settings.model_copy(update={"extract": False}))
+        plan = plan.with_settings(extract=False)
     own = {task for task, record in original.tasks.items() if record.is_own}
     for task in sorted(own - request.datasets.keys()):
         missing.append(InputError(f"The dataset {task}.", f"Pass it with --dataset {task}=PATH."))
@@ -170,8 +170,7 @@ def _with_inputs(plan: Plan, original: Results, store: Store, missing: list[Harn
     # One at a time, so that each corpus that is missing gets named.
     for tasks in [*([task] for task in at_hand), *([] if missing else [plan.settings.tasks])]:
         with _noting(missing):
-            chosen = replace(plan, settings=plan.settings.model_copy(update={"tasks": tasks}))
-            prepared = with_suite(chosen, store)
+            prepared = with_suite(plan.with_settings(tasks=tasks), store)
             if original.tasks and prepared.why_no_suite:
                 raise prepared.why_no_suite
     if missing:

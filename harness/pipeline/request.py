@@ -143,6 +143,10 @@ class ProfileRequest(ModelOptions, _Output, _Inputs, _OfTargets):
     archive: bool = False
     with_image: bool = False
 
+    @property
+    def is_archived(self) -> bool:
+        return self.archive or self.with_image
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request(ProfileRequest):
@@ -193,7 +197,8 @@ class Request(ProfileRequest):
 
     @property
     def task_names(self) -> list[str]:
-        return _words(self.tasks)
+        """With no suite named, the user's own datasets are all that is wanted."""
+        return _words(self.tasks) or ([] if self.suite else list(self.datasets))
 
     @property
     def datasets(self) -> dict[str, Path]:

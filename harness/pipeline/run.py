@@ -52,16 +52,12 @@ def evaluate_all(
     step = partial(_evaluate, plan, tasks_by_model or {})
     fresh = [Evaluation(model) for model in models if isinstance(model, Model)]
     if plan.suite and sum(bool(each.model.spec.depth) for each in fresh) > 1:
-        fresh = dispatcher.apply(partial(_count, plan), fresh)
+        fresh = dispatcher.apply(partial(profile, plan), fresh)
         share_the_deepest(fresh)
     evaluated = dispatcher.apply(step, fresh, [plan.probes_family] if plan.suite else [])
     evict_shared(evaluated, plan, dispatcher.executor.store)
     done = iter(evaluated)
     return [next(done) if isinstance(model, Model) else model for model in models]
-
-
-def _count(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
-    profile(evaluation, plan, executor)
 
 
 def _evaluate(
@@ -73,10 +69,10 @@ def _evaluate(
     if evaluation.error:
         return
     if evaluation.profile is None:
-        profile(evaluation, plan, executor)
+        profile(plan, evaluation, executor)
     if plan.settings.extract:
-        extract(evaluation, plan, executor)
+        extract(plan, evaluation, executor)
     if plan.recipe and evaluation.can_run("probes", plan, plan.why_no_suite):
         assert plan.suite is not None
         tasks = tasks_by_model.get(evaluation.model.name, plan.suite.tasks)
-        probe(evaluation, plan, executor, tasks)
+        probe(plan, tasks, evaluation, executor)

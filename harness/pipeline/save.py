@@ -37,7 +37,7 @@ def check_destination(request: Request, executor: Executor) -> None:
         return
     out = user_path(request.out or RUNS / executor.run_id)
     check_free(out)
-    if request.archive or request.with_image:
+    if request.is_archived:
         from harness.archive.bag import archive_path
 
         if (taken := archive_path(out.resolve())) == out.resolve():
@@ -84,7 +84,7 @@ def write_out(out: str | Path | None, label: str, files: Mapping[str, bytes]) ->
 
 
 def archived(run: Run, outcomes: Sequence[Outcome], plan: Plan, executor: Executor) -> Run:
-    if not (run.folder and (plan.request.archive or plan.request.with_image)):
+    if not (run.folder and plan.request.is_archived):
         return run
     from harness.archive.bag import pack
 
@@ -106,7 +106,7 @@ def checked(run: Run, request: Request) -> Run:
 
 
 def _is_saved(request: Request) -> bool:
-    return bool(request.out or request.always_save or request.archive or request.with_image)
+    return bool(request.out or request.always_save or request.is_archived)
 
 
 def _families(outcomes: Sequence[Outcome], plan: Plan) -> set[Family]:
@@ -117,11 +117,8 @@ def _families(outcomes: Sequence[Outcome], plan: Plan) -> set[Family]:
 
 def _model_files(evaluation: Evaluation, scrub: Scrubber) -> dict[str, bytes]:
     model = evaluation.model
-    manifest = scrub.manifest(model.manifest)
-    if (manifest.options, manifest.task_options) != (
-        model.manifest.options,
-        model.manifest.task_options,
-    ):
+    given, manifest = model.manifest, scrub.manifest(model.manifest)
+    if manifest.options != given.options or manifest.task_options != given.task_options:
         say(
             f"{model.name}: a path or secret in `options` was left out of the run folder, so "
             "`harness reproduce` will lack it. Name files under `files`, relative to the adapter.",

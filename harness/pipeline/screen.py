@@ -48,8 +48,8 @@ def screening_plan(request: ScreenRequest) -> Plan:
     if request.finalists:
         first = replace(first, seeds=1, sweep=False)
     elif (request.seeds > 1 or request.sweep) and not request.suite:
-        tasks = request.tasks or list(request.datasets)
-        first = replace(first, suite="quick", tasks=tasks)  # Linear probes have neither.
+        # Linear probes have neither.
+        first = replace(first, suite="quick", tasks=request.task_names)
     plan = outline("screen", first, request)
     if plan.recipe is None:
         raise InputError("Screening needs probes.", "For cost alone, use `harness profile`.")
@@ -68,11 +68,8 @@ def screen(request: ScreenRequest) -> Run:
         run = finish(outcomes, plan, dispatcher.executor)
         if request.tensorboard:
             write_scalars(run.results, user_path(request.tensorboard))
-        kept = [
-            each.model
-            for each in outcomes
-            if _place(each) <= request.keep and isinstance(each, Evaluation)
-        ]
+        evaluations = (each for each in outcomes if isinstance(each, Evaluation))
+        kept = [e.model for e in evaluations if e.position and e.position <= request.keep]
         if not (final and kept):
             return run
         final = replace(
@@ -85,8 +82,7 @@ def screen(request: ScreenRequest) -> Run:
 
 def _final_plan(request: ScreenRequest) -> Plan:
     out = request.out and f"{str(request.out).rstrip('/')}-finalists"
-    tasks = request.task_names or ([] if request.suite else list(request.datasets))
-    changes = {"suite": request.finalists, "tasks": tasks, "anchors": None, "out": out}
+    changes = {"suite": request.finalists, "tasks": request.task_names, "anchors": None, "out": out}
     plan = outline("screen", as_request(request, **changes, strict=True, evict=True), request)
     if plan.recipe is None:
         raise InputError("--finalists needs a suite with probes.", "Write --finalists quick.")
@@ -100,7 +96,7 @@ class Screen:
         self._tasks = plan.suite.tasks
         self._all: list[Evaluation] = []
 
-    def run(self, models: Sequence[Model | Rejected], *, cuts: bool = True) -> list[Outcome]:
+    def run(self, models: Sequence[Model | Rejected]) -> list[Outcome]:
         self._all = [_entrant(model) for model in models if isinstance(model, Model)]
         plan, store = self._plan, self._dispatcher.executor.store
         self._apply(partial(_count, plan))
@@ -111,9 +107,9 @@ class Screen:
             audio = ranking_audio(store, plan.recipe, plan.request.corpora, plan.settings, count)
             self._apply(partial(measure_rank, plan, audio))
         for number, tasks in enumerate(self._stages()):
-            if number and cuts:
+            if number:
                 self._cut()
-            self._apply(partial(_probe, plan, tasks))
+            self._apply(partial(probe, plan, tasks))
             evict_shared(self._all, plan, store)
         return [*self._all, *(model for model in models if isinstance(model, Rejected))]
 
@@ -137,7 +133,7 @@ class Screen:
         macs, most = summarise(each.profile).upstream_macs, quantity("max_macs", request.max_macs)
         if macs > most:
             return f"Its {macs:,} MACs are over --max-macs {most:,.0f}."
-        rounds = plan_rounds(each, self._plan, self._dispatcher.executor, self._tasks)
+        rounds = plan_rounds(self._plan, self._tasks, each, self._dispatcher.executor)
         need = max(one.feature_bytes for one in rounds)
         at_once = len(self._all) if request.on_slurm else request.jobs or 1
         if need > (room := quantity("disk", request.disk) / at_once):
@@ -204,20 +200,11 @@ def _candidates(evaluations: list[Evaluation]) -> list[Evaluation]:
     return [each for each in evaluations if each.screening and _is_alive(each)]
 
 
-def _place(outcome: Outcome) -> float:
-    screening = outcome.screening if isinstance(outcome, Evaluation) else None
-    return (screening and screening.position) or float("inf")
-
-
 def _note(evaluation: Evaluation, **findings: object) -> None:
     assert evaluation.screening is not None
     evaluation.screening = evaluation.screening.model_copy(update=findings)
 
 
 def _count(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
-    profile(evaluation, plan, executor)
+    profile(plan, evaluation, executor)
     evaluation.can_run("probes", plan, plan.why_no_suite)
-
-
-def _probe(plan: Plan, tasks: list[str], evaluation: Evaluation, executor: Executor) -> None:
-    probe(evaluation, plan, executor, tasks)

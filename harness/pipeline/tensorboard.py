@@ -16,9 +16,8 @@ def write_scalars(results: Results, folder: Path) -> None:
         for m in results.models
         if m.screening and m.screening.step is not None
     ]
-    earlier = list(folder.glob(f"events.out.tfevents.*{_SUFFIX}"))
-    for file in earlier:
-        file.unlink()
+    for earlier in folder.glob(f"events.out.tfevents.*{_SUFFIX}"):
+        earlier.unlink()
     with SummaryWriter(str(folder), filename_suffix=_SUFFIX) as writer:
         for step, model in sorted(stepped, key=lambda pair: pair[0]):
             scalars = {

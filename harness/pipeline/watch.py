@@ -30,7 +30,7 @@ Stamp = tuple[tuple[str, int, int], ...]
 
 
 def watch(request: ScreenRequest) -> Run:
-    if request.finalists or request.archive or request.with_image or request.depth:
+    if request.finalists or request.is_archived or request.depth:
         raise InputError(
             "--watch does not go with --finalists, --archive or --depth.",
             "Screen the folder again without it when training has ended: no work is repeated.",
@@ -80,16 +80,15 @@ class _Watcher:
         if isinstance(model, Model) and is_zero_point(model.manifest):
             return None
         taken = {outcome.name for other, (_, outcome) in self._done.items() if other != typed}
-        if isinstance(model, Model) and model.name in taken | {
-            each.name for each in self._baseline
-        }:
+        taken |= {each.name for each in self._baseline}
+        if isinstance(model, Model) and model.name in taken:
             name = f"{Path(typed).parent.name}/{model.name}"
             model = replace(model, manifest=model.manifest.model_copy(update={"name": name}))
         models = [model]
         if isinstance(model, Model) and not self._baseline:
             self._dispatcher.confirm_gpus(model.family)
             models += baseline(models, plan, store)
-        outcome, *others = Screen(self._request, plan, self._dispatcher).run(models, cuts=False)
+        outcome, *others = Screen(self._request, plan, self._dispatcher).run(models)
         self._baseline += others
         return outcome
 
@@ -103,11 +102,7 @@ class _Watcher:
             self.run = saved(run, self._plan.request)
         if self._request.tensorboard:
             write_scalars(run.results, user_path(self._request.tensorboard))
-        leaders = [
-            e.name
-            for e in outcomes
-            if isinstance(e, Evaluation) and e.screening and e.screening.position == 1
-        ]
+        leaders = [e.name for e in outcomes if isinstance(e, Evaluation) and e.position == 1]
         report = f" Report: {self.run.folder / 'report.html'}" if self.run.folder else ""
         say(f"{len(self._done)} screened; first: {', '.join(leaders) or 'none'}.{report}")
 
