@@ -37,12 +37,8 @@ def check_agreement(folder: Path, results: Results, digests: Mapping[str, str]) 
     for model in results.models:
         if model.environment and model.environment.runtime != LIVE_RUNTIME:
             yield from _check_manifest(folder, model, results)
-    if (
-        results.settings.suite != COST_SUITE
-        or results.protocol
-        or results.tasks
-        or SUITE_FILE in digests
-    ):
+    has_probes = results.settings.suite != COST_SUITE or results.protocol or results.tasks
+    if has_probes or SUITE_FILE in digests:
         yield from _check_recipe(folder, results)
 
 

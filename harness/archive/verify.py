@@ -51,12 +51,11 @@ def verified_run(path: Path) -> Run:
         found.require_sound(path)
         assert folder is not None
         assert results is not None
-        kept = (
-            item
-            for item in list_files(folder).items()
-            if not item[0].startswith(f"{IMAGES_FOLDER}/")
-        )
-        files = {name: file.read_bytes() for name, file in kept}
+        files = {
+            name: file.read_bytes()
+            for name, file in list_files(folder).items()
+            if not name.startswith(f"{IMAGES_FOLDER}/")
+        }
     return Run(results, files | {CHECKSUMS_FILE: listing_of(files)})
 
 
@@ -151,11 +150,9 @@ def _check_published(results: Results) -> Iterator[str]:
 
 def _check_reports(folder: Path, results: Results) -> Iterator[str]:
     for name, rendered in render(results, "html", "md").items():
-        stored = (
-            (folder / name).read_bytes().decode(errors="replace")
-            if (folder / name).is_file()
-            else rendered
-        )
+        if not (folder / name).is_file():  # That is a fault of its own.
+            continue
+        stored = (folder / name).read_bytes().decode(errors="replace")
         if stored != rendered:
             at = Prefix.similarity(stored, rendered)
             line = stored.count("\n", 0, at) + 1

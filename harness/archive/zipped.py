@@ -1,7 +1,6 @@
 """Zip files: reading them within limits, and the seal that covers their own bytes."""
 
 import hashlib
-import os
 import re
 import shutil
 import stat
@@ -39,7 +38,7 @@ def check_seal(archive: Path) -> list[str]:
     """A bag that another program zipped has no seal. One changed byte cannot make it look so."""
     size = archive.stat().st_size
     with archive.open("rb") as file:
-        file.seek(max(size - 1024, 0), os.SEEK_SET)
+        file.seek(max(size - 1024, 0))
         tail = file.read()
         recorded = tail[-DIGEST_LENGTH:].decode("ascii", errors="replace")
         if not (SEAL_LABEL in tail or re.fullmatch("[0-9a-f]{64}", recorded)):

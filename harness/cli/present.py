@@ -15,7 +15,7 @@ from harness.store.pruning import KINDS, Usage
 
 if TYPE_CHECKING:
     from harness.analysis.compare import Comparison
-    from harness.analysis.differences import Differences, Figure
+    from harness.analysis.differences import Differences, Figure, Row
     from harness.archive.run import Run
 
 
@@ -71,17 +71,7 @@ def present_differences(found: Differences, json: bool) -> None:
     for model in dict.fromkeys(row.model for row in found.rows):
         console.print(model or "The run", style="bold")
         rows = [
-            (
-                row.figure,
-                _shown(row.original),
-                _shown(row.again),
-                row.verdict
-                + (
-                    f" (±{row.tolerance:.3g})"
-                    if row.verdict != "identical" and row.tolerance
-                    else ""
-                ),
-            )
+            (row.figure, _shown(row.original), _shown(row.again), _verdict(row))
             for row in found.rows
             if row.model == model
         ]
@@ -91,6 +81,12 @@ def present_differences(found: Differences, json: bool) -> None:
         changes = [(c.kind, c.what, _shown(c.original), _shown(c.again)) for c in found.changes]
         print_table(("kind", "what", "original", "again"), changes, console)
     console.print("Reproduced." if found.reproduced else "Not reproduced.", style="bold")
+
+
+def _verdict(row: Row) -> str:
+    if row.tolerance and row.verdict != "identical":
+        return f"{row.verdict} (±{row.tolerance:.3g})"
+    return row.verdict
 
 
 def _shown(figure: Figure) -> str:
