@@ -99,18 +99,18 @@ class _Origin(BaseModel):
 def _refuse_newer(source: str, text: bytes) -> None:
     with suppress(ValidationError, InvalidVersion):
         origin = _Origin.model_validate_json(text)
-        newer = {
-            f"has schema {origin.schema_version}": origin.schema_version > SCHEMA_VERSION,
-            f"has analysis revision {origin.analysis_revision}": origin.analysis_revision
-            > ANALYSIS_REVISION,
-            f"is of version {origin.harness_version}": Version(origin.harness_version)
-            > Version(__version__),
-        }
-        for sign in filter(newer.get, newer):
-            raise NewerRunError(
-                f"{source} {sign}, so it comes from a newer harness than this, {__version__}.",
-                "Install a newer minisuperb-eval.",
-            )
+        if origin.schema_version > SCHEMA_VERSION:
+            sign = f"has schema {origin.schema_version}"
+        elif origin.analysis_revision > ANALYSIS_REVISION:
+            sign = f"has analysis revision {origin.analysis_revision}"
+        elif Version(origin.harness_version) > Version(__version__):
+            sign = f"is of version {origin.harness_version}"
+        else:
+            return
+        raise NewerRunError(
+            f"{source} {sign}, so it comes from a newer harness than this, {__version__}.",
+            "Install a newer minisuperb-eval.",
+        )
 
 
 def _paths_named(results: Results) -> Iterator[str]:

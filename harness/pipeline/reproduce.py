@@ -124,7 +124,7 @@ def _outline(request: ReproduceRequest, run: Path, original: Results) -> Plan:
     settings = original.settings
     suite = COST_SUITE if settings.suite == COST_SUITE else run / SUITE_FILE
     asked = as_request(request, targets=request.run, suite=suite, force=True, evict=True)
-    if request.variant == "auto" and not asked.demands_gpu:
+    if request.variant.lower() == "auto" and not asked.demands_gpu:
         asked = replace(asked, variant=_recorded_variant(original))
     plan = outline("reproduce", asked, request)
     # Which lead over FBANK sets the scale was decided by the analysis of its day.

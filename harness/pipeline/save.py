@@ -77,7 +77,7 @@ def saved(run: Run, request: Request) -> Run:
 
 
 def write_out(out: str | Path | None, label: str, files: Mapping[str, bytes]) -> Path:
-    if out is None:
+    if not out:
         return write_new_folder(RUNS, label, files)
     write_folder(user_path(out), files)
     return user_path(out)
