@@ -45,11 +45,6 @@ def standard_audio(store: Store, data: Mapping[str, Path]) -> tuple[UtteranceSet
     return UtteranceSet(id=standard.id, utterances=utterances), audio.input
 
 
-def holds_none_of_the_32(folder: Path) -> bool:
-    files = files_by_stem(existing_folder(folder, "--data librispeech="), ".flac")
-    return not any(each.id in files for each in standard_lengths().utterances)
-
-
 def own_recordings(folder: Path) -> dict[str, Path]:
     """By utterance id, which is the file's path inside the folder, extension included."""
     folder = existing_folder(folder, "--audio")

@@ -164,10 +164,8 @@ class Track:
         decoder, name = self.stream.codec_context, self.stream.codec.name
         if self.format == "wav" and name.endswith("le") and head_of(self.path)[:4] == b"RIFX":
             return self._instead(name.removesuffix("le") + "be")
-        if (
-            self.format == "wav" and name == "g726" and decoder.codec_tag.startswith("\x40")
-        ):  # G.721
-            return self._instead("g726le", bits_per_coded_sample="4")
+        if self.format == "wav" and name == "g726" and decoder.codec_tag.startswith("\x40"):
+            return self._instead("g726le", bits_per_coded_sample="4")  # G.721
         if name == "alac" and self.format == "caf":  # FFmpeg would trim its end twice.
             decoder.options = {"flags2": "+skip_manual"}
         elif name in ("flac", "wavpack", "tta"):
@@ -178,11 +176,8 @@ class Track:
         """For files whose order of bytes or bits FFmpeg mistakes, and would play as noise."""
         decoder = av.CodecContext.create(name, "r")
         assert isinstance(decoder, av.AudioCodecContext)
-        decoder.rate, decoder.layout, decoder.options = (
-            self.stream.rate,
-            self.stream.layout,
-            options,
-        )
+        decoder.rate, decoder.layout = self.stream.rate, self.stream.layout
+        decoder.options = options
         return decoder
 
 

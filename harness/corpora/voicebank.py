@@ -38,10 +38,6 @@ class Pairs:
         }
         return cls(noisy_folder, clean_folder, noisy, files_by_stem(clean_folder, ".wav"))
 
-    @property
-    def ids(self) -> list[str]:
-        return list(self.noisy)
-
     def clip(self, name: str) -> Premixed:
         if name not in self.clean:
             raise InputError(

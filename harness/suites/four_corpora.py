@@ -108,7 +108,7 @@ def _se(sources: Sources, draws: Draws) -> TaskData:
     splits = {}
     for split in SPLITS:
         pairs = voicebank.Pairs.find(sources, split)
-        chosen = _subset(pairs.ids, draws, "se", split, str(pairs.noisy_folder))
+        chosen = _subset(pairs.noisy, draws, "se", split, str(pairs.noisy_folder))
         splits[split] = [pairs.clip(name) for name in chosen]
     return TaskData(
         kind="enhancement",

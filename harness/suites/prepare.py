@@ -145,7 +145,7 @@ def _prepare_task(
     folds = [{split: data.examples(fold[split]) for split in SPLITS} for fold in data.folds]
     for fold in folds:
         fold["train"] = few_shot(fold["train"], settings.fraction, recipe.seed, by_label=is_pooled)
-    record = _record(task, data, folds, recipe.probing, is_scored)
+    record = _record(data, folds, recipe.probing, is_scored)
     training = recipe.training_of(task, data.kind, sweep=settings.sweep)
     content: list[object] = [PROBES_REVISIONS[recipe.probing], task, _schedule(training)]
     content += (
@@ -177,11 +177,7 @@ def _schedule(training: Training | None) -> dict[str, object] | None:
 
 
 def _record(
-    task: str,
-    data: TaskData,
-    folds: list[dict[Split, list[Example]]],
-    probing: Probing,
-    is_scored: bool,
+    data: TaskData, folds: list[dict[Split, list[Example]]], probing: Probing, is_scored: bool
 ) -> TaskRecord:
     learner = KINDS[data.kind].learners[probing]
     like = None if data.is_own else paper_task_of(data.kind)

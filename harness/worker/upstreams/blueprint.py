@@ -41,8 +41,6 @@ class Blueprint:
     blocks: str | None = None
     # Removes what else a model that is cut to a depth must lose.
     trim: Callable[[LibraryModel], None] | None = None
-    # Whether the model cut to N blocks gives the first N + 1 states of the whole one.
-    is_prefix: bool = True
 
 
 def checkpoint_contents(spec: ModelSpec) -> Settings | None:

@@ -52,7 +52,7 @@ def load_upstream(spec: ModelSpec, *, weights: bool) -> Upstream:
         loading=Loading(
             untrained=spec.random_weights,
             remarks=remarks + on_normalisation,
-            is_prefix=spec.depth is not None and blueprint.is_prefix,
+            is_prefix=spec.depth is not None,
         ),
     )
 
