@@ -16,15 +16,17 @@ from harness.corpora.librispeech import Reading, any_subset_folder, transcripts_
 from harness.corpora.mixing import LevelMixture, NoisySpeech
 from harness.corpora.split import SPLITS
 from harness.errors import InputError
-from harness.results.tasks import Source
 from harness.suites.amounts import Count, Decibels, Positive
 from harness.suites.noise import made_up_noise, noise_scenes, recorded_noise
-from harness.suites.speaker_folds import Folds, Speaker, dealt, in_turn, rotated, usable_readings
-from harness.suites.splits import TaskData
-from harness.tasks.benchmark import PAPER_TASKS, PaperTask
+from harness.suites.speaker_folds import Speaker, dealt, in_turn, rotated, usable_readings
+from harness.suites.splits import Folds, TaskData, subset_task
+from harness.tasks.benchmark import PaperTask
 
 # Babble and mixtures need another voice from the same group.
 _FEWEST_IN_A_GROUP = 2
+
+# The folds, the labels, and how they were made.
+_Made = tuple[Folds, dict[str, str], str]
 
 
 class CrossValidated(Record):
@@ -41,7 +43,7 @@ class CrossValidated(Record):
     def task_data(self, sources: Sources, seed: int, tasks: list[str]) -> dict[str, TaskData]:
         pool = _Pool.choose(sources, self, seed)
         makers = {"asr": pool.asr, "sid": pool.sid, "se": pool.se, "ss": pool.ss}
-        return {task: makers[task]() for task in tasks}
+        return {task: subset_task(task, sources, pool.subset, *makers[task]()) for task in tasks}
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,13 @@ class _Pool:
             )
         return cls(sources, recipe, seed, folder.name.lower(), speakers)
 
-    def asr(self) -> TaskData:
+    def asr(self) -> _Made:
         groups = dealt(self.speakers, self.recipe.folds)
         clips = [[r.recording for speaker in group for r in speaker.chosen] for group in groups]
         method = f"{self._recordings} {in_turn(len(groups))}"
-        return self._data("asr", rotated(clips), transcripts_of(self._chosen), self._voices, method)
+        return rotated(clips), transcripts_of(self._chosen), method
 
-    def sid(self) -> TaskData:
+    def sid(self) -> _Made:
         """Within a chapter, the room and the microphone would give the speaker away."""
         tested = [speaker for speaker in self.speakers if speaker.has_two_chapters]
         if len(tested) < self.recipe.folds:
@@ -99,16 +101,14 @@ class _Pool:
             "speakers who read two chapters or more are tested, but any speaker may be the answer. "
             "The held-out recordings of other speakers than the tested ones serve as dev."
         )
-        labels = {reading.id: reading.speaker for reading in self._chosen}
-        return self._data("sid", folds, labels, self._voices, method)
+        return folds, {reading.id: reading.speaker for reading in self._chosen}, method
 
-    def se(self) -> TaskData:
+    def se(self) -> _Made:
         folder = self.sources.given("noise")
         scenes = dealt(noise_scenes(folder, self.seed), self.recipe.folds) if folder else []
         groups = dealt(self.speakers, len(scenes) or self.recipe.folds)
         rng, levels = random.Random(f"{self.seed} se"), cycle(self.recipe.snr_db)
         clips: list[list[Clip]] = [[] for _ in groups]
-        voices: dict[str, list[str]] = {}
         for index, (group, made) in enumerate(zip(groups, clips, strict=True)):
             files = [path for scene in scenes[index] for path in scene] if scenes else []
             for speaker, number in product(group, range(self.recipe.mixtures_per_speaker)):
@@ -117,19 +117,17 @@ class _Pool:
                 reading = speaker.longest(number)
                 name = f"{reading.id}_{number}"
                 made.append(NoisySpeech(name, reading.path, self._longest, noise, next(levels)))
-                voices[name] = [reading.speaker]
         noise_used = "recorded noise" if folder else "babble and generated noise"
         method = (
             f"The speech is mixed with {noise_used}. {in_turn(len(groups))} "
             "Each group has its own noise."
         )
-        return self._data("se", rotated(clips), {}, voices, method, noise=folder is not None)
+        return rotated(clips), {}, method
 
-    def ss(self) -> TaskData:
+    def ss(self) -> _Made:
         groups = dealt(self.speakers, self.recipe.folds)
         rng = random.Random(f"{self.seed} ss")
         clips: list[list[Clip]] = [[] for _ in groups]
-        voices: dict[str, list[str]] = {}
         for group, made in zip(groups, clips, strict=True):
             for place, number in product(
                 range(len(group)), range(self.recipe.mixtures_per_speaker)
@@ -139,9 +137,8 @@ class _Pool:
                 levels = tuple(rng.uniform(*self.recipe.source_level_db) for _ in pair)
                 name = f"{pair[0].id}_{pair[1].id}_{number}"
                 made.append(LevelMixture(name, tuple(r.path for r in pair), self._longest, levels))
-                voices[name] = [reading.speaker for reading in pair]
         method = f"Each mixture has two speakers of one group. {in_turn(len(groups))}"
-        return self._data("ss", rotated(clips), {}, voices, method)
+        return rotated(clips), {}, method
 
     @property
     def _longest(self) -> int:
@@ -152,32 +149,8 @@ class _Pool:
         return [reading for speaker in self.speakers for reading in speaker.chosen]
 
     @property
-    def _voices(self) -> dict[str, list[str]]:
-        return {reading.id: [reading.speaker] for reading in self._chosen}
-
-    @property
     def _recordings(self) -> str:
         return (
             f"Each of {len(self.speakers)} speakers gives up to "
             f"{self.recipe.recordings_per_speaker} short recordings."
-        )
-
-    def _data(
-        self,
-        task: str,
-        folds: Folds,
-        labels: dict[str, str],
-        voices: dict[str, list[str]],
-        method: str,
-        *,
-        noise: bool = False,
-    ) -> TaskData:
-        speech = Source(corpus="librispeech", part=self.subset)
-        return TaskData(
-            kind=PAPER_TASKS[task].kind,
-            folds=folds,
-            labels=labels,
-            speakers=voices,
-            sources=[speech, Source(corpus="noise")] if noise else [speech],
-            method=method,
         )

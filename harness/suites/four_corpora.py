@@ -48,7 +48,7 @@ def _asr(sources: Sources, draws: Draws) -> TaskData:
         kind="recognition",
         folds=[splits],
         labels=librispeech.transcripts_of(each for split in SPLITS for each in readings[split]),
-        speakers=speakers_in_ids(splits, LIBRISPEECH_SPEAKER),
+        speakers=speakers_in_ids([splits], LIBRISPEECH_SPEAKER),
         sources=[
             Source(corpus="librilight", part="10 h"),
             Source(corpus="librispeech", part="dev-clean and test-clean"),
@@ -113,7 +113,7 @@ def _se(sources: Sources, draws: Draws) -> TaskData:
     return TaskData(
         kind="enhancement",
         folds=[splits],
-        speakers=speakers_in_ids(splits, "^[^_]+"),
+        speakers=speakers_in_ids([splits], "^[^_]+"),
         sources=[Source(corpus="voicebank", part="28 speakers")],
         method=_DRAWN,
     )
@@ -128,7 +128,7 @@ def _ss(sources: Sources, draws: Draws) -> TaskData:
     return TaskData(
         kind="separation",
         folds=[splits],
-        speakers=speakers_in_ids(splits, LIBRISPEECH_SPEAKER),
+        speakers=speakers_in_ids([splits], LIBRISPEECH_SPEAKER),
         sources=[Source(corpus="librimix", part="Libri2Mix, clean, min")],
         method=_DRAWN,
     )

@@ -14,11 +14,9 @@ from harness.corpora.librispeech import Reading, any_subset_folder, readings_in,
 from harness.corpora.mixing import LevelMixture, NoisySpeech
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
-from harness.results.tasks import Source
 from harness.suites.noise import made_up_noise, noise_files, recorded_noise
 from harness.suites.recipe import OneSubset
-from harness.suites.splits import LIBRISPEECH_SPEAKER, TaskData, grouped, shuffled, speakers_in_ids
-from harness.tasks.benchmark import PAPER_TASKS
+from harness.suites.splits import TaskData, grouped, shuffled, subset_task
 
 # SID needs an utterance of each speaker in each split, and a mixture needs two speakers.
 _FEWEST_UTTERANCES = 3
@@ -62,21 +60,9 @@ class Pool:
         return cls(sources, recipe, seed, folder.name.lower(), readings)
 
     def task_data(self, task: str) -> TaskData:
-        splits, labels, method = {
-            "asr": self._asr,
-            "sid": self._sid,
-            "se": self._se,
-            "ss": self._ss,
-        }[task]()
-        noise = [Source(corpus="noise")] if task == "se" and self.sources.given("noise") else []
-        return TaskData(
-            kind=PAPER_TASKS[task].kind,
-            folds=[splits],
-            labels=labels,
-            speakers=speakers_in_ids(splits, LIBRISPEECH_SPEAKER),
-            sources=[Source(corpus="librispeech", part=self.subset), *noise],
-            method=method,
-        )
+        makers = {"asr": self._asr, "sid": self._sid, "se": self._se, "ss": self._ss}
+        splits, labels, method = makers[task]()
+        return subset_task(task, self.sources, self.subset, [splits], labels, method)
 
     @property
     def _all(self) -> list[Reading]:

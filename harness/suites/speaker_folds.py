@@ -11,11 +11,9 @@ from harness.corpora.clips import Clip
 from harness.corpora.decode import utterance_header
 from harness.corpora.faults import all_faults_named
 from harness.corpora.librispeech import Reading, readings_in
-from harness.corpora.split import Split
-from harness.suites.splits import grouped, shuffled
+from harness.suites.splits import Folds, grouped, shuffled
 
 T = TypeVar("T")
-Folds = list[dict[Split, list[Clip]]]
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from harness.contract.probes import Example, Spelling
+from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Clip
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
 from harness.results.tasks import OWN_DATA, Source
+from harness.tasks.benchmark import PAPER_TASKS
 
 T = TypeVar("T")
+Folds = Sequence[Mapping[Split, Sequence[Clip]]]
 
 # In SPEAKER-CHAPTER-NUMBER, and in the ids of mixtures, which join those with "_".
 LIBRISPEECH_SPEAKER = r"(\d+)-\d+-\d+"
@@ -23,7 +26,7 @@ LIBRISPEECH_SPEAKER = r"(\d+)-\d+-\d+"
 class TaskData:
     kind: str
     # One for a fixed split. No clip is tested in two.
-    folds: Sequence[Mapping[Split, Sequence[Clip]]]
+    folds: Folds
     # By clip id: its transcript or class, and who is heard in it.
     labels: Mapping[str, str] = field(default_factory=dict)
     speakers: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -58,11 +61,25 @@ class TaskData:
         return [Example(id=clip.id, label=self.labels.get(clip.id)) for clip in clips]
 
 
-def speakers_in_ids(
-    splits: Mapping[Split, Sequence[Clip]], speaker: str
-) -> dict[str, Sequence[str]]:
+def speakers_in_ids(folds: Folds, speaker: str) -> dict[str, Sequence[str]]:
     """For corpora whose ids name their speakers, where the pattern `speaker` finds them."""
-    return {clip.id: re.findall(speaker, clip.id) for part in splits.values() for clip in part}
+    parts = (part for fold in folds for part in fold.values())
+    return {clip.id: re.findall(speaker, clip.id) for part in parts for clip in part}
+
+
+def subset_task(
+    task: str, sources: Sources, subset: str, folds: Folds, labels: dict[str, str], method: str
+) -> TaskData:
+    """One of the paper's tasks, made from this subset of LibriSpeech."""
+    noise = [Source(corpus="noise")] if task == "se" and sources.given("noise") else []
+    return TaskData(
+        kind=PAPER_TASKS[task].kind,
+        folds=folds,
+        labels=labels,
+        speakers=speakers_in_ids(folds, LIBRISPEECH_SPEAKER),
+        sources=[Source(corpus="librispeech", part=subset), *noise],
+        method=method,
+    )
 
 
 def shuffled(ids: Iterable[str], seed: int | str) -> list[str]:
