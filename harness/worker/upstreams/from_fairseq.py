@@ -14,10 +14,10 @@ from harness.worker.upstreams.blueprint import (
 from harness.worker.upstreams.importing import hashable_dataclasses, without_deepspeed
 from harness.worker.upstreams.tensors import tensors_under
 
-_SOURCES = {
-    "wav2vec2": ("fairseq.models.wav2vec.wav2vec2", "Wav2Vec2"),
-    "hubert": ("fairseq.models.hubert.hubert", "Hubert"),
-    "data2vec": ("fairseq.examples.data2vec.models.data2vec_audio", "Data2VecAudio"),
+_MODULES = {
+    "wav2vec2": "fairseq.models.wav2vec.wav2vec2",
+    "hubert": "fairseq.models.hubert.hubert",
+    "data2vec": "fairseq.examples.data2vec.models.data2vec_audio",
 }
 # In a fine-tuned model.
 _ENCODER, _OUTPUT_LAYER = "w2v_encoder.w2v_model.", "w2v_encoder.proj."
@@ -76,9 +76,5 @@ def _pre_training_settings(fine_tuning: Settings) -> tuple[Settings, Settings]:
 
 
 def _classes(kind: str) -> wav2vec_family.Classes:
-    module_name, stem = _SOURCES[kind]
     with hashable_dataclasses(), without_deepspeed():
-        module = import_module(module_name)
-    return wav2vec_family.Classes(
-        kind, getattr(module, f"{stem}Config"), getattr(module, f"{stem}Model")
-    )
+        return wav2vec_family.Classes.of(kind, import_module(_MODULES[kind]))

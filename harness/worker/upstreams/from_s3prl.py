@@ -16,7 +16,6 @@ from harness.worker.upstreams.blueprint import (
 )
 from harness.worker.upstreams.tensors import tensors_under
 
-_CONVERTED = {"wav2vec2": "Wav2Vec2", "hubert": "Hubert", "data2vec": "Data2VecAudio"}
 _OWN = {
     "cpc": s3prl_waveform.cpc,
     "distiller": s3prl_waveform.distiller,
@@ -34,11 +33,11 @@ def read_blueprint(spec: ModelSpec) -> Blueprint:
     contents = checkpoint_contents(spec)
     if contents is not None:
         return _from_checkpoint(contents)
-    kind, settings = split_architecture(spec, "model", [*_CONVERTED, *_OWN, "fbank"])
+    kind, settings = split_architecture(spec, "model", [*wav2vec_family.KINDS, *_OWN, "fbank"])
     if kind == "fbank":
         require_known(settings, [])
         return s3prl_spectral.fbank(spec.options.get("cmvn", True))
-    if kind in _CONVERTED:
+    if kind in wav2vec_family.KINDS:
         return wav2vec_family.from_architecture(_classes(kind), settings)
     return replace(_OWN[kind](settings, None), settings=None)
 
@@ -82,7 +81,4 @@ def _tera_settings(contents: Settings) -> Settings:
 
 
 def _classes(kind: str) -> wav2vec_family.Classes:
-    module, stem = import_module(f"s3prl.upstream.{kind}.{kind}_model"), _CONVERTED[kind]
-    return wav2vec_family.Classes(
-        kind, getattr(module, f"{stem}Config"), getattr(module, f"{stem}Model")
-    )
+    return wav2vec_family.Classes.of(kind, import_module(f"s3prl.upstream.{kind}.{kind}_model"))

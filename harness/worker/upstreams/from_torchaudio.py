@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import torchaudio
-from torch import Tensor, nn
+from torch import Tensor
 
 from harness.contract.model import ModelSpec
 from harness.worker.upstreams.blueprint import (
@@ -64,15 +64,12 @@ def _from_architecture(spec: ModelSpec) -> Blueprint:
 
 
 def _blueprint(settings: Settings, normalize: bool | None) -> Blueprint:
-    def build() -> nn.Module:
+    def build() -> LibraryModel:
         if is_pruned(settings):
             return build_pruned(settings)
         is_wavlm = "encoder_num_buckets" in settings
         factory = torchaudio.models.wavlm_model if is_wavlm else torchaudio.models.wav2vec2_model
-        model: nn.Module = factory(
-            **{k: v for k, v in settings.items() if k != "normalize_waveform"}
-        )
-        return model
+        return factory(**{k: v for k, v in settings.items() if k != "normalize_waveform"})
 
     return Blueprint(build, _read_states, normalize=normalize, blocks="encoder.transformer.layers")
 

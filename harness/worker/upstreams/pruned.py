@@ -10,13 +10,14 @@ from torchaudio.models.wav2vec2.components import FeedForward, SelfAttention
 from torchaudio.models.wav2vec2.wavlm_attention import WavLMSelfAttention
 
 from harness.worker.upstreams.blueprint import Settings
+from harness.worker.upstreams.upstream import LibraryModel
 
 
 def is_pruned(settings: Settings) -> bool:
     return isinstance(settings.get("encoder_ff_interm_features"), list)
 
 
-def build_pruned(settings: Settings) -> nn.Module:
+def build_pruned(settings: Settings) -> LibraryModel:
     even = {
         "aux_num_out": None,
         **settings,
@@ -41,11 +42,10 @@ def build_pruned(settings: Settings) -> nn.Module:
     model.feature_extractor.register_forward_hook(
         lambda extractor, _, output: (output[0] * extractor.dummy_weight, output[1])
     )
-    built: nn.Module = model
-    return built
+    return model
 
 
-def _attention(settings: Settings, index: int) -> nn.Module:
+def _attention(settings: Settings, index: int) -> LibraryModel:
     width = settings["encoder_embed_dim"]
     if "encoder_remaining_heads" in settings:
         return _PrunedWavLmAttention(settings, index)
@@ -53,8 +53,7 @@ def _attention(settings: Settings, index: int) -> nn.Module:
     attention.num_heads = settings["encoder_num_heads"][index]
     attention.head_dim = settings["encoder_head_dim"]
     _add_projections(attention, width, attention.num_heads * attention.head_dim)
-    resized: nn.Module = attention
-    return resized
+    return attention
 
 
 def _add_projections(attention: nn.Module, width: int, inner: int) -> None:

@@ -83,11 +83,10 @@ def decoar2(settings: Settings, tensors: Tensors | None) -> Blueprint:
 
     require_known(settings, [])
 
-    def build() -> nn.Module:
+    def build() -> LibraryModel:
         model = Decoar2()
         model.encoder.required_seq_len_multiple = 1
-        built: nn.Module = model
-        return built
+        return model
 
     front_end = _filter_bank(window="hamming", deltas=0, cmvn=True)
     return Blueprint(

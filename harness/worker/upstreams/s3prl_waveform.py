@@ -3,7 +3,7 @@
 Each function takes a checkpoint's settings and tensors, or a manifest's architecture and None.
 """
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from harness.errors import InputError
 from harness.worker.upstreams.blueprint import USE_AN_ADAPTER, Blueprint, Settings, require_known
@@ -87,9 +87,8 @@ def cpc(settings: Settings, tensors: Tensors | None) -> Blueprint:
     # Under "sequential" sampling, the recurrent state would pass from one utterance to the next.
     vars(config).update(settings, samplingType="uniform")
 
-    def build() -> nn.Module:
-        model: nn.Module = CPCModel(getEncoder(config), getAR(config))
-        return model
+    def build() -> LibraryModel:
+        return CPCModel(getEncoder(config), getAR(config))
 
     return Blueprint(build, _cpc_states, tensors, normalize=False, settings=vars(config))
 

@@ -1,7 +1,8 @@
 """wav2vec 2.0, HuBERT and data2vec, whose classes have the same interface in fairseq and s3prl."""
 
 from dataclasses import dataclass, fields
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
+from typing import Self
 
 from torch import Tensor, nn
 
@@ -19,7 +20,8 @@ from harness.worker.upstreams.conv_layers import literal_conv_layers
 from harness.worker.upstreams.tensors import Tensors, left_out, unwrap
 from harness.worker.upstreams.upstream import LibraryModel, tap_encoder
 
-KINDS = ("wav2vec2", "hubert", "data2vec")
+# What the names of each kind's classes start with.
+KINDS = {"wav2vec2": "Wav2Vec2", "hubert": "Hubert", "data2vec": "Data2VecAudio"}
 _KINDS_BY_FAIRSEQ_NAME = {"wav2vec2": "wav2vec2", "hubert": "hubert", "data2vec_audio": "data2vec"}
 
 BLOCKS = "encoder.layers"
@@ -43,6 +45,11 @@ class Classes:
     kind: str
     config: type
     model: type
+
+    @classmethod
+    def of(cls, kind: str, module: ModuleType) -> Self:
+        stem = KINDS[kind]
+        return cls(kind, getattr(module, f"{stem}Config"), getattr(module, f"{stem}Model"))
 
 
 def kind_of(fairseq_name: object) -> str:
@@ -87,15 +94,14 @@ def from_checkpoint(
         tensors = {name: each for name, each in tensors.items() if name not in dropped}
     labels = _label_sets(settings, tensors)
 
-    def build() -> nn.Module:
+    def build() -> LibraryModel:
         model = _build(classes, settings, labels)
         if fine_tuned:
             model.remove_pretraining_modules()
             if "proj.weight" in tensors:
                 outputs, inputs = tensors["proj.weight"].shape
                 model.proj = nn.Linear(inputs, outputs)
-        built: nn.Module = model
-        return built
+        return model
 
     normalize, remarks = recorded_normalisation(sections)
     defaults = _defaults(classes)
