@@ -4,29 +4,29 @@ Views, and what torch tags as element-wise or as a reduction, are free too. Any 
 without a formula is reported as unknown.
 """
 
+
+def full_names(names: str, namespace: str = "aten") -> frozenset[str]:
+    """The full names of operators that are listed with spaces between them."""
+    return frozenset(f"{namespace}::{name}" for name in names.split())
+
+
 # These read only the shape and type of the tensor that they are called on.
-SHAPE_ONLY = frozenset(
-    f"aten::{name}"
-    for name in """
+SHAPE_ONLY = full_names("""
     empty_like zeros_like ones_like full_like rand_like randn_like randint_like new_empty
     new_empty_strided new_zeros new_ones new_full is_same_size _assert_tensor_metadata
     _nested_tensor_from_mask_left_aligned
-    """.split()  # noqa: SIM905
-)
+""")
 
-NORMS = frozenset(f"aten::{kind}_norm" for kind in ("layer", "group", "batch", "instance"))
+NORMS = full_names("layer_norm group_norm batch_norm instance_norm")
 
 # Each axis of their output is an axis of an input, or has size 1.
-AXIS_PRESERVING = frozenset(
-    f"aten::{name}"
-    for name in """
+AXIS_PRESERVING = full_names("""
     _to_copy copy fill zero masked_fill flip roll tril triu complex polar rsub floor_divide
     eq ne ge gt le lt abs xlogy copysign heaviside _conj_physical
     gelu elu celu mish leaky_relu threshold hardtanh hardsigmoid hardswish _prelu_kernel
     _softmax _log_softmax _safe_softmax _masked_softmax cumsum cumprod logcumsumexp
     embedding index_select _weight_norm_interface
-    """.split()  # noqa: SIM905
-)
+""")
 
 _OTHER_ATEN = """
     cat stack repeat repeat_interleave rot90 block_diag diag_embed trace addr linalg_cross
@@ -82,14 +82,11 @@ _TORCHAO = """
     dequantize_affine_float8_non_decomposed
 """
 
-FREE = frozenset(
-    [
-        *SHAPE_ONLY,
-        *NORMS,
-        *AXIS_PRESERVING,
-        *(f"aten::{name}" for name in _OTHER_ATEN.split()),
-        *(f"quantized::{name}" for name in _QUANTISED.split()),
-        *(f"bitsandbytes::{name}" for name in _BITSANDBYTES.split()),
-        *(f"torchao::{name}" for name in _TORCHAO.split()),
-    ]
+FREE = SHAPE_ONLY.union(
+    NORMS,
+    AXIS_PRESERVING,
+    full_names(_OTHER_ATEN),
+    full_names(_QUANTISED, "quantized"),
+    full_names(_BITSANDBYTES, "bitsandbytes"),
+    full_names(_TORCHAO, "torchao"),
 )

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary, WeakSet, ref
 from torch import ScriptObject, Tensor, UntypedStorage, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
-from harness.worker.cost.free_operators import SHAPE_ONLY
+from harness.worker.cost.free_operators import SHAPE_ONLY, full_names
 from harness.worker.cost.operators import Operator, strided
 from harness.worker.cost.packed import is_packed
 from harness.worker.cost.weights import Weight, as_weight, find_weights, plain_tensors, unpack
@@ -33,26 +33,23 @@ Origin = Stage | tuple[Weight, ...]
 UNSEEN = "values that no operator computed (an extension, or another thread)"
 BROADCAST = "a matrix product written as a broadcast and a sum"
 
-
-def _aten(names: str) -> frozenset[str]:
-    return frozenset(f"aten::{name}" for name in names.split())
-
-
-_ALLOCATIONS = _aten("empty empty_like empty_strided empty_permuted new_empty new_empty_strided")
-_COPIES = _aten("_to_copy clone")
-_JOINS = _aten("cat stack")
-_LOOKUPS = _aten("embedding index index_select")
+_ALLOCATIONS = full_names(
+    "empty empty_like empty_strided empty_permuted new_empty new_empty_strided"
+)
+_COPIES = full_names("_to_copy clone")
+_JOINS = full_names("cat stack")
+_LOOKUPS = full_names("embedding index index_select")
 # With beta=0 they are often given an empty tensor to add.
-_ADDING = _aten("addmm baddbmm")
+_ADDING = full_names("addmm baddbmm")
 # Where not every input can be a weight: the others are indices and masks.
 _OPERANDS = {
     **dict.fromkeys(_LOOKUPS, slice(1)),
     "aten::baddbmm": slice(1, 3),
     "aten::scaled_dot_product_attention": slice(3),
 }
-_PAIRINGS = _aten("mul sub")
-_TERMWISE = _aten("mul pow abs neg div") | _COPIES
-_SUMS = _aten("sum nansum mean norm linalg_vector_norm")
+_PAIRINGS = full_names("mul sub")
+_TERMWISE = full_names("mul pow abs neg div") | _COPIES
+_SUMS = full_names("sum nansum mean norm linalg_vector_norm")
 
 
 class Origins:

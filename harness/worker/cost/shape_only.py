@@ -8,20 +8,17 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from harness.worker.cost.free_operators import NORMS
+from harness.worker.cost.free_operators import NORMS, full_names
 from harness.worker.cost.operator_formulas import Arguments
 from harness.worker.cost.operators import Operator
 
 # In a miniature, axes up to this size keep it, so that counts of heads still divide.
 _SMALL = 24
 
-_PRODUCTS = frozenset(
-    f"aten::{name}"
-    for name in """
+_PRODUCTS = full_names("""
     mm bmm mv addmm baddbmm _int_mm bilinear scaled_dot_product_attention
     tensordot cdist linalg_vecdot cosine_similarity pairwise_distance
-    """.split()  # noqa: SIM905
-)
+""")
 
 
 class Blanks:
