@@ -41,15 +41,9 @@ class AdapterSource:
 
     def neighbours_of(self, checkpoint: Path) -> list[str]:
         """The files beside the checkpoint that the source or the options name."""
-        if (
-            not any(
-                isinstance(node, ast.Attribute)
-                and node.attr in _TO_A_NEIGHBOUR
-                and not _is_own(node)
-                for node in self._nodes
-            )
-            or not self.may_use_checkpoint_name()
-        ):
+        attributes = (node for node in self._nodes if isinstance(node, ast.Attribute))
+        looks_near = any(each.attr in _TO_A_NEIGHBOUR and not _is_own(each) for each in attributes)
+        if not (looks_near and self.may_use_checkpoint_name()):
             return []
         names = {text.lstrip("/") for text in self._strings if ".." not in text}
         names |= {stem + name for name in names for stem in (checkpoint.stem, checkpoint.name)}

@@ -22,11 +22,11 @@ def local_checkpoint(
     The base of a PEFT adapter may be on the Hub; without `weights`, its own stay there.
     """
     if path.is_file():
-        return Checkpoint(file=_input(path))
+        return Checkpoint(file=pinned_file(path))
     if not every_file:
         return _model_checkpoint(local_model(store or Store.default(), path, weights=weights))
     names = (file.relative_to(path).as_posix() for file in path.glob("**/*") if file.is_file())
-    return Checkpoint(folder={n: _input(path / n) for n in names if "/." not in f"/{n}"})
+    return Checkpoint(folder={n: pinned_file(path / n) for n in names if "/." not in f"/{n}"})
 
 
 def remote_checkpoint(
@@ -40,25 +40,17 @@ def remote_checkpoint(
         commit, folder = hub_model(store, source.hub, source.revision, weights=weights, whole=whole)
         return _model_checkpoint(folder), RemoteCheckpoint(hub=source.hub, revision=commit)
     assert source.url is not None
-    file = _input(fetch(store, Download(url=source.url, sha256=source.sha256)))
+    file = pinned_file(fetch(store, Download(url=source.url, sha256=source.sha256)))
     pinned = RemoteCheckpoint(url=without_secrets(source.url), sha256=file.sha256)
     return Checkpoint(file=file), pinned
 
 
-def checkpoint_digests(checkpoint: Checkpoint | None) -> dict[str, str]:
-    if checkpoint is None:
-        return {}
-    if checkpoint.file:
-        return {"checkpoint": checkpoint.file.sha256}
-    return {f"checkpoint/{name}": file.sha256 for name, file in checkpoint.folder.items()}
-
-
 def _model_checkpoint(folder: Folder) -> Checkpoint:
-    files = {name: _input(get()) for name, get in folder.items()}
+    files = {name: pinned_file(get()) for name, get in folder.items()}
     return Checkpoint(folder=files, has_weights=weights_entry(folder) is not None)
 
 
-def _input(file: Path) -> Input:
+def pinned_file(file: Path) -> Input:
     sha256 = file_digest(file)
     check_blob(file, sha256)
     return Input(path=file.resolve(), sha256=sha256)

@@ -12,7 +12,7 @@ from harness.errors import InputError, UnreachableError, suggest
 from harness.fetch.network import offline, without_secrets
 from harness.models.adapter_inputs import adapter_inputs
 from harness.models.checkpoint_format import refuse_other_formats
-from harness.models.checkpoints import checkpoint_digests, local_checkpoint, remote_checkpoint
+from harness.models.checkpoints import local_checkpoint, pinned_file, remote_checkpoint
 from harness.models.manifest import Manifest, RemoteCheckpoint
 from harness.models.missed import Origins, require_absent
 from harness.models.targets import Target
@@ -51,12 +51,13 @@ class Model:
         require_absent(loading.missed, self.origins)
 
     def input_digests(self) -> dict[str, str]:
+        files: dict[str, Input] = {}
+        if checkpoint := self.spec.checkpoint:
+            inside = {f"checkpoint/{name}": file for name, file in checkpoint.folder.items()}
+            files = {"checkpoint": checkpoint.file} if checkpoint.file else inside
+            files |= {f"beside/{name}": file for name, file in checkpoint.beside.items()}
         adapter = {f"{ADAPTER_FOLDER}/{name}": d for name, d in self.adapter_digests().items()}
-        checkpoint = self.spec.checkpoint
-        beside = (
-            {f"beside/{n}": f.sha256 for n, f in checkpoint.beside.items()} if checkpoint else {}
-        )
-        return {**checkpoint_digests(checkpoint), **beside, **adapter}
+        return {name: file.sha256 for name, file in files.items()} | adapter
 
 
 def resolve(target: Target, store: Store, *, weights: bool) -> Model:
@@ -115,11 +116,10 @@ def _with_adapter(model: Model, target: Target, store: Store) -> Model:
 
 def _configuration_beside(path: Path, family: str) -> dict[str, Input]:
     """A Hugging Face model's file, whatever its name, goes with the settings in its folder."""
-    files = [path.with_name(name) for name in (CONFIG, PROCESSOR, EXTRACTOR)]
     if family.lower() != "transformers":
         return {}
-    found = {each.name: local_checkpoint(each).file for each in files if each.is_file()}
-    return {name: file for name, file in found.items() if file and name != path.name}
+    files = [path.with_name(name) for name in (CONFIG, PROCESSOR, EXTRACTOR)]
+    return {file.name: pinned_file(file) for file in files if file != path and file.is_file()}
 
 
 def _checkpoint(

@@ -14,20 +14,11 @@ from harness.fetch.hub import HUB_ID
 from harness.fetch.network import without_secrets
 from harness.models.checkpoint_format import family_of
 from harness.models.manifest import Manifest, RemoteCheckpoint
-from harness.models.series import checkpoints_in
+from harness.models.series import CHECKPOINT_SUFFIXES, checkpoints_in
 from harness.models.torchaudio_pipelines import pipeline_url
 
 _MANIFEST_SUFFIXES = (".yaml", ".yml")
-_FILE_SUFFIXES = (
-    *_MANIFEST_SUFFIXES,
-    ".pt",
-    ".pth",
-    ".ckpt",
-    ".bin",
-    ".safetensors",
-    ".py",
-    ".json",
-)
+_FILE_SUFFIXES = (*_MANIFEST_SUFFIXES, *CHECKPOINT_SUFFIXES, ".bin", ".safetensors", ".py", ".json")
 _PIPELINE_PREFIX = "torchaudio:"
 # Names that every experiment has.
 _TRAINING_NAME = re.compile(r"(?i)(checkpoint|ckpt|epoch|step|states|best|last|final)(?![a-z])")
