@@ -142,6 +142,8 @@ def compare(runs: Iterable[PathLike | Run]) -> Comparison:
     for number, each in enumerate([runs] if isinstance(runs, str | Path) else runs, 1):
         path = user_path(each) if isinstance(each, str | Path) else each.folder
         opened = load_run(each) if isinstance(each, str | Path) else each
+        if path and path.suffix == ".json":
+            path = path.resolve().parent
         labelled.append((path.resolve().name if path else f"run {number}", opened.comparable()))
     return analysis.compare(labelled)
 

@@ -19,6 +19,12 @@ class LinearJob(TaskJob):
     examples: list[Example]
     # One for a fixed split. No example is tested in two.
     folds: list[Fold]
+    # Numbers of states. For each, `cut_file` gets the result of a model that has only those.
+    cuts: list[int] = []
+
+
+def cut_file(states: int) -> str:
+    return f"first-{states}.json"
 
 
 class StateResult(Record):

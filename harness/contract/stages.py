@@ -28,6 +28,7 @@ COMMON_CODE = (
     "worker/environment.py",
     "worker/memory.py",
     "worker/onednn.py",
+    "worker/processes.py",
     "worker/progress.py",
 )
 

@@ -56,7 +56,7 @@ def supervise(
 
 def _follow(process: Process, log: Path, title: str, watchdog: _Watchdog) -> None:
     with log.open("a", encoding="utf-8", buffering=1) as file, ExitStack() as bar:
-        label, update = None, bar.enter_context(progress_bar(title))
+        label, done, update = None, 0, bar.enter_context(progress_bar(title))
         for line in process.lines():
             watchdog.last_heard = time.monotonic()
             text, marked, report = line.partition(PROGRESS_PREFIX)
@@ -65,10 +65,11 @@ def _follow(process: Process, log: Path, title: str, watchdog: _Watchdog) -> Non
                 continue
             progress = Progress.model_validate_json(report)
             if progress.label != label:
-                label = progress.label
+                label, done = progress.label, 0
                 bar.close()
                 update = bar.enter_context(progress_bar(f"{title} ({label})"))
-            update(progress.done, progress.total)
+            done = max(done, progress.done)  # A forked process repeats the count that it inherited.
+            update(done, progress.total)
 
 
 def _explain(ended: Exit, log: Path) -> HarnessError:

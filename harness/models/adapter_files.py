@@ -58,7 +58,7 @@ def _local_imports(file: Path, source: bytes, root: Path) -> Iterator[Path]:
             for alias in node.names:
                 yield from _module_files(root, alias.name.split("."))
         elif isinstance(node, ast.ImportFrom):
-            start = file.parents[node.level - 1] if node.level else root
+            start = file.parents[: node.level][-1] if node.level else root
             package = node.module.split(".") if node.module else []
             if start.is_relative_to(root):
                 for alias in node.names:

@@ -14,12 +14,15 @@ def share_the_deepest(evaluations: list[Evaluation]) -> None:
         return model.spec.model_dump(exclude={"depth"}), model.manifest.task_options
 
     for each in cuts:
-        each.extracted_depth = max(e.model.spec.depth or 0 for e in cuts if whole(e) == whole(each))
+        alike = [other for other in cuts if whole(other) == whole(each)]
+        each.extracted_depth = max(other.model.spec.depth or 0 for other in alike)
+        each.sharing_cuts = sorted({other.profile.layers for other in alike if other.profile})
 
 
 def evict_shared(evaluations: list[Evaluation], plan: Plan, store: Store) -> None:
     """No cut evicts such features itself, as it cannot know that it is their last user."""
     for each in evaluations:
         if plan.request.evict and each.extracted_depth:
-            for probe in each.probes.values():
-                store.remove("extract", probe.extraction)
+            extracted = {job.key for job in each.jobs if job.label.startswith("extract-")}
+            for key in extracted | {probe.extraction for probe in each.probes.values()}:
+                store.remove("extract", key)

@@ -31,6 +31,8 @@ class Evaluation:
     probes: dict[str, Probe | LinearProbe] = field(default_factory=dict)
     # The deeper cut of the same model whose features its probes read, if there is one.
     extracted_depth: int | None = None
+    # The number of states of each cut that reads them.
+    sharing_cuts: list[int] = field(default_factory=list)
     screening: Screening | None = None
     skipped: list[Skipped] = field(default_factory=list)
     jobs: list[JobRecord] = field(default_factory=list)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from harness.contract.audio import SAMPLE_RATE
-from harness.contract.base import Input
+from harness.contract.base import RESULT_FILE, Input
 from harness.contract.features import BYTES_PER_VALUE, ExtractJob
-from harness.contract.linear import Fold, LinearJob, LinearResult
+from harness.contract.linear import Fold, LinearJob, LinearResult, cut_file
 from harness.contract.probes import Output, ProbeJob, ProbeResult, TaskJob
 from harness.errors import HarnessError, InputError
 from harness.jobs.execute import Executor, Finished
@@ -18,6 +18,7 @@ from harness.pipeline.entrants import raise_together
 from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.plan import Plan
 from harness.results.quality import LinearProbe, Probe
+from harness.tasks.kinds import KINDS
 from harness.tasks.measures import without_text
 
 if TYPE_CHECKING:
@@ -54,9 +55,19 @@ def plan_rounds(
         # Named by their key, not their bytes, so that a stored probe outlives its features.
         features = Input(path=executor.store.path(job.stage, key), sha256=key)
         probing = _job(task, prepared, features, plan, executor)
-        states = None if spec.depth == model.spec.depth else shape.layers
-        rounds[key].probes[task] = probing.model_copy(update={"states": states})
+        rounds[key].probes[task] = _on_own_states(probing, evaluation)
     return list(rounds.values())
+
+
+def _on_own_states(job: TaskJob, evaluation: Evaluation) -> TaskJob:
+    """A cut model may read a deeper one's features. Where they can, all cuts share one job."""
+    assert evaluation.profile is not None
+    if len(evaluation.sharing_cuts) < 2:
+        return job
+    if isinstance(job, LinearJob) and KINDS[job.kind].has_separate_states:
+        return job.model_copy(update={"cuts": evaluation.sharing_cuts})
+    is_deepest = evaluation.extracted_depth == evaluation.model.spec.depth
+    return job if is_deepest else job.model_copy(update={"states": evaluation.profile.layers})
 
 
 def probe(plan: Plan, tasks: Collection[str], evaluation: Evaluation, executor: Executor) -> None:
@@ -74,7 +85,7 @@ def probe(plan: Plan, tasks: Collection[str], evaluation: Evaluation, executor: 
             for task, job in each.probes.items():
                 with _noting(refusals):
                     finished = evaluation.run(executor, job, plan.probes_family, f"probe-{task}")
-                    evaluation.probes[task] = _record(job, finished, plan)
+                    evaluation.probes[task] = _record(job, finished, plan, evaluation)
             if evict:
                 executor.store.remove(each.extraction.stage, each.key)
     raise_together(refusals)
@@ -126,7 +137,9 @@ def _job(
     return LinearJob(**common, examples=list(examples.values()), folds=folds)
 
 
-def _record(job: TaskJob, finished: Finished, plan: Plan) -> Probe | LinearProbe:
+def _record(
+    job: TaskJob, finished: Finished, plan: Plan, evaluation: Evaluation
+) -> Probe | LinearProbe:
     assert plan.suite is not None
     prepared = plan.suite.tasks[job.task]
     is_private = prepared.record.is_own and not plan.settings.include_private
@@ -140,9 +153,12 @@ def _record(job: TaskJob, finished: Finished, plan: Plan) -> Probe | LinearProbe
         "extracted_utterances": prepared.utterances,
         "protocol": prepared.protocol,
     }
-    if not isinstance(job, ProbeJob):
-        fitted = finished.result(LinearResult)
+    if isinstance(job, LinearJob):
+        assert evaluation.profile is not None
+        own = cut_file(evaluation.profile.layers) if job.cuts else RESULT_FILE
+        fitted = LinearResult.read(finished.folder / own)
         return LinearProbe(**dict(fitted) | {"outputs": public(fitted.outputs)}, **provenance)
+    assert isinstance(job, ProbeJob)
     trained = finished.result(ProbeResult)
     trials = [
         t.model_copy(update={"outputs": t.outputs and public(t.outputs)}) for t in trained.trials

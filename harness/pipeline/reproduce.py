@@ -52,7 +52,7 @@ def reproduce(request: ReproduceRequest) -> Reproduction:
                     models.append(_model(folder, recorded, plan, request.checkpoints, store))
             plan = _with_inputs(plan, original, store, missing)
             raise_together(missing, "Nothing was run. To reproduce this run, first supply:")
-            if plan.needs_weights:
+            if plan.needs_weights or plan.settings.latency:
                 dispatcher.confirm_gpus(models[0].family)
             tasks = {model.name: list(model.tasks) for model in original.models}
             again = finish(evaluate_all(models, plan, dispatcher, tasks), plan, dispatcher.executor)

@@ -64,6 +64,7 @@ def test_depths_share_one_extraction_and_give_what_each_gives_alone(harness, sto
     assert shallow["cost"]["upstream_macs"] < deep["cost"]["upstream_macs"]
     assert [len(model["layers"]["digits"]["test"]) for model in (shallow, deep)] == [2, 4]
     assert len(list(store.root.glob("extract/*/pooled.npy"))) == 2  # The other is FBANK's.
+    assert shallow["jobs"][-1]["key"] == deep["jobs"][-1]["key"]
     alone = models_of(harness("run", checkpoint, "--depth=1", *options))["tiny (depth 1)"]
     assert alone["layers"] == shallow["layers"]
     harness("report", "run", "--format=figures", "--out=paper")

@@ -125,11 +125,11 @@ def test_extraction_uses_fewer_cores_under_a_memory_limit(
     code = """
 import os, sys, time
 sys.path.append(sys.argv[1])
-from harness.worker.extract.processes import count_processes
+from harness.worker.processes import count_processes
 os.environ["HARNESS_CORES"] = "4"
-print(count_processes(160_000))
+print(count_processes(320_000_000))
 while not os.path.exists("limited"): time.sleep(0.01)
-print(count_processes(160_000))"""
+print(count_processes(320_000_000))"""
     launch = python(folder, code, ROOT, inputs=[ROOT / "harness"])
     with docker_runtime.start(TORCHAUDIO, launch) as process:
         counts = map(int, process.lines())

@@ -1,6 +1,7 @@
 """The extraction stage: every utterance alone and unpadded, since group norm spans time."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -11,17 +12,24 @@ from harness.errors import InputError
 from harness.worker.audio import AudioSet
 from harness.worker.extract.folder import FeatureFolder
 from harness.worker.extract.kernels import fast_kernels
-from harness.worker.extract.processes import THREADS, count_processes, run_in_processes
 from harness.worker.extract.states import Extractor
+from harness.worker.processes import CAN_FORK, count_processes, in_pool, in_processes
 from harness.worker.progress import report_progress
+from harness.worker.upstreams.file_hooks import EXTRACTION_THREAD
 from harness.worker.upstreams.load import load_upstream
 
 _LABEL = "extracting"
+# A wav2vec-style first convolution gives 410 bytes a sample; a process holds a few such tensors.
+_BYTES_PER_SAMPLE = 2000
+# While one thread runs the GPU, the others read, hash and write.
+_GPU_THREADS = 4
+# Where there is only one process. The number is fixed, so that no sum depends on the cores.
+_THREADS_WITHOUT_FORK = 4
 
 
 def extract(job: ExtractJob, folder: Path) -> ExtractResult:
     # From the start: a sum's rounding depends on the threads, and a fork must not inherit any.
-    torch.set_num_threads(THREADS)
+    torch.set_num_threads(1 if CAN_FORK else _THREADS_WITHOUT_FORK)
     upstream = load_upstream(job.model, weights=True)
     if not upstream.has_weights:
         raise InputError(
@@ -75,8 +83,15 @@ def _extract_all(extractor: Extractor, job: ExtractJob, path: Path) -> list[Utte
     # The shortest and the longest fail at once if any will, and the processes finish together.
     pending.sort(key=lambda index: -utterances[index].samples)
     order = pending[-1:] + pending[:-1]
-    processes = count_processes(max((each.samples for each in utterances), default=0) or 1)
-    for index, features in run_in_processes(work, order, job.device, processes):
+    longest = max((each.samples for each in utterances), default=0) or 1
+    processes = min(count_processes(_BYTES_PER_SAMPLE * longest), len(order))
+    if job.device == "cuda":
+        results = in_pool(ThreadPoolExecutor(_GPU_THREADS, EXTRACTION_THREAD), work, order)
+    elif processes > 1:
+        results = in_processes(work, order, processes)
+    else:
+        results = map(work, order)
+    for index, features in results:
         folder.record(features)
         done[index] = features
         report_progress(_LABEL, len(done), len(utterances))

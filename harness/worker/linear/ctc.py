@@ -5,8 +5,6 @@ sums and products, and are exact unless a whole transcript's underflows. Only su
 left to torch. The steps are many and small, so numpy takes them, on the CPU whatever the device.
 """
 
-from threading import Lock
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -19,8 +17,6 @@ _Values = NDArray[np.float64]
 BLANK, SYMBOLS = 0, slice(1, None)
 # Beside this, all the paths that underflow weigh nothing.
 _LEAST_EXACT = 1e-290
-# Two threads in these loops would hand Python's own lock back and forth at every step.
-_LOOPING = Lock()
 
 
 def frames_needed(symbols: Symbols) -> int:
@@ -85,15 +81,14 @@ class Lattice:
         in_blank[self._firsts] = 1
         in_symbol = np.empty_like(self._said)
         onward, blank_left = arriving[1:], in_blank[:-1]
-        with _LOOPING:
-            for said, blank, now in zip(self._said, self._blank, in_symbol, strict=True):
-                np.multiply(before[:-1], self._differs, onward)
-                onward += blank_left
-                np.add(arriving, before, now)
-                now *= said
-                in_blank += before
-                in_blank *= blank
-                before = now
+        for said, blank, now in zip(self._said, self._blank, in_symbol, strict=True):
+            np.multiply(before[:-1], self._differs, onward)
+            onward += blank_left
+            np.add(arriving, before, now)
+            now *= said
+            in_blank += before
+            in_blank *= blank
+            before = now
         return in_blank[self._lasts], in_symbol
 
     def _backward(self) -> _Values:
@@ -102,15 +97,14 @@ class Lattice:
         shares: _Values = np.empty_like(self._said)
         following, blank_left, symbol_left = saying[1:], from_blank[:-1], from_symbol[:-1]
         steps = self._said[::-1], self._blank[::-1], self._in_symbol[::-1], shares[::-1]
-        with _LOOPING:
-            for said, blank, in_symbol, share in zip(*steps, strict=True):
-                np.multiply(in_symbol, from_symbol, share)
-                np.multiply(from_symbol, said, saying)
-                from_blank *= blank
-                np.add(saying, from_blank, from_symbol)
-                blank_left += following
-                following *= self._differs
-                symbol_left += following
+        for said, blank, in_symbol, share in zip(*steps, strict=True):
+            np.multiply(in_symbol, from_symbol, share)
+            np.multiply(from_symbol, said, saying)
+            from_blank *= blank
+            np.add(saying, from_blank, from_symbol)
+            blank_left += following
+            following *= self._differs
+            symbol_left += following
         return shares
 
 

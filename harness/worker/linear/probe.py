@@ -23,4 +23,4 @@ class Probe(Protocol):
     def frame_repeats(self) -> int: ...
 
     def fit(self, state: int | None) -> list[Fit]:
-        """One for each fold. None stands for no features. Threads call this at the same time."""
+        """One for each fold. None stands for no features. It may run in a forked process."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from pkgutil import resolve_name
 
-from harness.contract.linear import LinearJob, LinearResult, StateResult
+from harness.contract.linear import LinearJob, LinearResult, StateResult, cut_file
 from harness.contract.probes import Output
 from harness.errors import InputError
 from harness.tasks.kinds import KINDS
@@ -15,38 +15,39 @@ from harness.worker.probes.stored import Stored
 
 
 def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
-    """It keeps nothing in the folder: a killed job starts again, and comes to the same bits."""
+    """A killed job starts again, and comes to the same bits."""
     _require_examples(job)
     stored = Stored(job)
-    progress = SharedProgress("probing", stored.layers + 1)
+    progress = SharedProgress("probing", stored.layers)
     build = resolve_name(KINDS[job.kind].learners["linear"].entry_point)
     probe: Probe = build(job, stored, progress)
-
-    def fit_state(state: int | None) -> list[Fit]:
-        fits = probe.fit(state)
-        progress.add(1)
-        return fits
 
     def shares(fits: list[Fit]) -> list[float]:
         return [above for above, _ in METRICS[job.metric].measure(_outputs(fits))]
 
+    def result() -> LinearResult:
+        return LinearResult(
+            states=states,
+            chosen=[state for state, _ in best.values()],
+            outputs=_outputs([fit for _, fit in best.values()]),
+            featureless=featureless,
+            frame_repeats=probe.frame_repeats,
+        )
+
     states: list[StateResult] = []
     best: dict[int, tuple[int, Fit]] = {}
-    results = workers(job, fit_state, [*range(stored.layers), None])
-    for state, fits in zip(range(stored.layers), results, strict=False):
+    results = workers(job, probe.fit, [None, *range(stored.layers)])
+    featureless = shares(next(results))
+    for state, fits in enumerate(results):
         losses, penalties = [fit.dev_loss for fit in fits], [fit.penalty for fit in fits]
         states.append(StateResult(dev_loss=losses, penalty=penalties, shares=shares(fits)))
         for fold, fit in enumerate(fits):
             if fold not in best or fit.dev_loss < best[fold][1].dev_loss:
                 best[fold] = state, fit
-    (featureless,) = results
-    return LinearResult(
-        states=states,
-        chosen=[state for state, _ in best.values()],
-        outputs=_outputs([fit for _, fit in best.values()]),
-        featureless=shares(featureless),
-        frame_repeats=probe.frame_repeats,
-    )
+        if len(states) in job.cuts:
+            result().write(folder / cut_file(len(states)))
+        progress.add(1)
+    return result()
 
 
 def _outputs(fits: list[Fit]) -> list[Output]:

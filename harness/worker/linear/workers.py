@@ -4,17 +4,26 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from harness.contract.linear import LinearJob
-from harness.worker.device import usable_cores
-from harness.worker.probes.threads import thread_pool
+from harness.worker.probes.threads import set_up_thread, thread_pool
+from harness.worker.processes import count_processes, in_pool, in_processes
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Each takes a few hundred megabytes, and more would only wait for Python's lock.
-_MOST_THREADS = 4
+_BYTES_A_PROCESS = 500 * 2**20
+# With more, a Base model would need over 4 GB.
+_MOST_PROCESSES = 7
 
 
 def workers(job: LinearJob, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """The results, in the items' order."""
-    with thread_pool(min(usable_cores(), _MOST_THREADS) if job.device == "cpu" else 1) as pool:
-        yield from pool.map(work, items)
+    """The results, in the items' order. Threads would spend much of their time on Python's lock."""
+
+    def work_on(index: int) -> R:
+        set_up_thread()
+        return work(items[index])
+
+    indices = range(len(items))
+    count = min(count_processes(_BYTES_A_PROCESS), len(items), _MOST_PROCESSES)
+    if job.device == "cpu" and count > 1:
+        return in_processes(work_on, indices, count, in_order=True)
+    return in_pool(thread_pool(1), work_on, indices, in_order=True)

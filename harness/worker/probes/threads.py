@@ -14,14 +14,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def _set_up_thread() -> None:
+def set_up_thread() -> None:
     torch.set_num_threads(1)
     # A confident model's gradients underflow, and some CPUs are very slow on denormal numbers.
     torch.set_flush_denormal(True)
 
 
 def thread_pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(1, threads), initializer=_set_up_thread)
+    return ThreadPoolExecutor(max(1, threads), initializer=set_up_thread)
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
