@@ -19,7 +19,7 @@ class LinearJob(TaskJob):
     examples: list[Example]
     # One for a fixed split. No example is tested in two.
     folds: list[Fold]
-    # Numbers of states. For each, `cut_file` gets the result of a model that has only those.
+    # Numbers of states, up to all. For each, `cut_file` gets the result of a model with only those.
     cuts: list[int] = []
 
 

@@ -18,7 +18,6 @@ from harness.pipeline.entrants import raise_together
 from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.plan import Plan
 from harness.results.quality import LinearProbe, Probe
-from harness.tasks.kinds import KINDS
 from harness.tasks.measures import without_text
 
 if TYPE_CHECKING:
@@ -60,11 +59,11 @@ def plan_rounds(
 
 
 def _on_own_states(job: TaskJob, evaluation: Evaluation) -> TaskJob:
-    """A cut model may read a deeper one's features. Where they can, all cuts share one job."""
+    """A cut model may read a deeper one's features. Linear probes of all cuts are one job."""
     assert evaluation.profile is not None
     if len(evaluation.sharing_cuts) < 2:
         return job
-    if isinstance(job, LinearJob) and KINDS[job.kind].has_separate_states:
+    if isinstance(job, LinearJob):
         return job.model_copy(update={"cuts": evaluation.sharing_cuts})
     is_deepest = evaluation.extracted_depth == evaluation.model.spec.depth
     return job if is_deepest else job.model_copy(update={"states": evaluation.profile.layers})

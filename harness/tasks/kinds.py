@@ -30,8 +30,6 @@ class Kind:
     unheard: Callable[[Sequence[Output]], list[Output]]
     # Whether its learners read only each utterance's time average.
     pooled: bool = False
-    # Whether a state's linear probe is the same, whichever other states the model has.
-    has_separate_states: bool = True
 
 
 def _commonest_label(outputs: Sequence[Output]) -> list[Output]:
@@ -66,7 +64,6 @@ KINDS = {
             "linear": Learner(f"{_LINEAR}.recognition:probe", ("bits_per_char", "cer", "wer")),
         },
         _no_words,
-        has_separate_states=False,  # They share an alignment.
     ),
     "classification": Kind(
         {

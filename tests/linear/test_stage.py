@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from harness.contract.base import RESULT_FILE
-from harness.contract.linear import Fold, LinearResult
+from harness.contract.linear import Fold, LinearResult, cut_file
 from harness.environments.families import Family
 from harness.errors import InputError
 from harness.tasks.kinds import KINDS
@@ -27,6 +27,13 @@ def job_of(folder, kind, clips, **settings):
 def gain(job, result, shares=None):
     change = value(job, result, shares) - value(job, result, result.featureless)
     return METRICS[job.metric].direction * change
+
+
+@every_kind
+def test_each_cut_gets_what_it_would_get_alone(tmp_path, kind):
+    job = job_of(tmp_path, kind, clips_of(kind))
+    assert run(job.model_copy(update={"cuts": [2, LAYERS]})) == run(job)
+    assert LinearResult.read(tmp_path / cut_file(2)) == run(job.model_copy(update={"states": 2}))
 
 
 @every_kind

@@ -63,6 +63,7 @@ def _fit_aligner(
     units = (2 * prior.clamp(max=0.25) + _WEIGHT_DECAY).rsqrt()[:, None]
     count = sum(transcripts.outputs(each) for batch in train for each in batch.positions)
     count //= transcripts.repeats
+    held = {batch: read(batch) for batch in train}
 
     def linear_map(point: Tensor) -> tuple[Tensor, Tensor]:
         scaled = point * units
@@ -71,8 +72,7 @@ def _fit_aligner(
     def objective(point: Tensor) -> tuple[float, Tensor]:
         weight, bias = linear_map(point)
         total, gradient = 0.0, torch.zeros_like(point)
-        for batch in train:
-            rows = read(batch)
+        for batch, rows in held.items():
             logits = linear(rows, weight, bias).view(-1, transcripts.size)
             loss, errors = transcripts.loss(batch, logits)
             errors = errors.view(len(rows), -1).T

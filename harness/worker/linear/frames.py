@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import torch
@@ -17,8 +16,8 @@ from harness.contract.linear import LinearJob
 from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.stored import Stored
 
-# A state's number, the average of all states, or no features.
-State = int | Literal["average"] | None
+# A state's number, some states to average, or no features.
+State = int | slice | None
 
 # 50 Hz. A probe reads rows of about this many samples, or longer ones if the model has no others.
 ROW_SAMPLES = 320
@@ -73,11 +72,10 @@ class Frames:
             return torch.zeros(self.count(position), 1)
         file = frames_file(self._stored.position(self.job.examples[position]))
         states = torch.from_numpy(np.load(self.job.features.path / file, mmap_mode="c"))
-        states = states[: self._stored.layers]
         if isinstance(state, int):
             frames = states[state].to(torch.float32, copy=True)  # A view would keep its file open.
         else:
-            frames = states.mean(0, dtype=torch.float32)
+            frames = states[state].mean(0, dtype=torch.float32)
         if self._joined == 1:
             return frames
         missing = -len(frames) % (self._averaged * self._joined)

@@ -14,6 +14,8 @@ class Fit:
     penalty: float
     # In the order of the fold's test examples.
     outputs: list[Output]
+    # If it depends on the other states: the model's number of them, for which it holds.
+    cut: int | None = None
 
 
 class Probe(Protocol):
@@ -23,4 +25,4 @@ class Probe(Protocol):
     def frame_repeats(self) -> int: ...
 
     def fit(self, state: int | None) -> list[Fit]:
-        """One for each fold. None stands for no features. It may run in a forked process."""
+        """One for each fold and cut, with None for no features. It may run in a forked process."""

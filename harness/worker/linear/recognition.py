@@ -33,6 +33,8 @@ _CALIBRATION_MINUTES = 5
 _START = (1.0, 1.3, -0.2)
 _UNITS = (2.5, 4.0, 3.0)
 
+_Alignments = dict[Batch, Alignment]
+
 
 @dataclass(frozen=True)
 class _Discriminant:
@@ -58,24 +60,38 @@ class Recognition:
         self.frame_repeats = frame_repeats(self._frames.stride)
         folds = range(len(job.folds))
         self._transcripts = [Transcripts(self._frames, fold) for fold in folds]
-        read = Reader(self._frames, "average")
-        (moments,) = workers(job, partial(training_moments, self._frames), [read])
+        cuts = job.cuts or [stored.layers]
 
-        def align_fold(fold: int) -> dict[Batch, Alignment]:
-            train = self._frames.batches(job.folds[fold].train)
-            return align(train, read, moments[fold], self._transcripts[fold])
+        def align_cut(cut: int) -> list[_Alignments]:
+            read = Reader(self._frames, slice(cut))
+            (moments,) = workers(job, partial(training_moments, self._frames), [read])
 
-        self._alignments = list(workers(job, align_fold, folds))
+            def align_fold(fold: int) -> _Alignments:
+                train = self._frames.batches(job.folds[fold].train)
+                return align(train, read, moments[fold], self._transcripts[fold])
+
+            # Several cuts have the cores between them already.
+            return list(map(align_fold, folds) if job.cuts else workers(job, align_fold, folds))
+
+        aligned = workers(job, align_cut, cuts) if job.cuts else map(align_cut, cuts)
+        self._alignments = dict(zip(cuts, aligned, strict=True))
 
     def fit(self, state: int | None) -> list[Fit]:
         read = Reader(self._frames, state)
         moments = training_moments(self._frames, read)
-        return [self._fit_fold(fold, read, each) for fold, each in enumerate(moments)]
+        # Without features, no alignment makes a difference.
+        cuts = [cut for cut in self._alignments if state is not None and state < cut]
+        return [
+            self._fit_fold(fold, cut, read, each)
+            for cut in cuts or [None]
+            for fold, each in enumerate(moments)
+        ]
 
-    def _fit_fold(self, fold: int, read: Reader, moments: Standardised) -> Fit:
+    def _fit_fold(self, fold: int, cut: int | None, read: Reader, moments: Standardised) -> Fit:
+        alignments = self._alignments[cut or max(self._alignments)][fold]
         transcripts, parts = self._transcripts[fold], self._job.folds[fold]
         dev = self._frames.batches(parts.dev)
-        probes = list(_discriminants(self._alignments[fold], read, moments, transcripts))
+        probes = list(_discriminants(alignments, read, moments, transcripts))
         calibration = _calibrate(probes[0], at_most(dev, _CALIBRATION_MINUTES), read, transcripts)
 
         def logits(probe: _Discriminant, batch: Batch) -> Tensor:
@@ -91,7 +107,7 @@ class Recognition:
             outputs.update(self._outputs(batch, logits(probes[best], batch), transcripts))
         symbols = sum(len(transcripts.symbols(each)) for each in parts.dev)
         tested = [outputs[position] for position in parts.test]
-        return Fit(losses[best] / max(1, symbols), _PENALTIES[best], tested)
+        return Fit(losses[best] / max(1, symbols), _PENALTIES[best], tested, cut)
 
     def _outputs(
         self, batch: Batch, logits: Tensor, transcripts: Transcripts
@@ -115,7 +131,7 @@ probe = Recognition
 
 
 def _discriminants(
-    alignments: dict[Batch, Alignment],
+    alignments: _Alignments,
     read: Reader,
     moments: Standardised,
     transcripts: Transcripts,

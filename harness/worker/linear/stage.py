@@ -1,5 +1,6 @@
 """The linear stage: fit a probe to every state in every fold, and let each fold choose on dev."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -22,32 +23,45 @@ def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
     build = resolve_name(KINDS[job.kind].learners["linear"].entry_point)
     probe: Probe = build(job, stored, progress)
 
-    def shares(fits: list[Fit]) -> list[float]:
-        return [above for above, _ in METRICS[job.metric].measure(_outputs(fits))]
-
-    def result() -> LinearResult:
-        return LinearResult(
-            states=states,
-            chosen=[state for state, _ in best.values()],
-            outputs=_outputs([fit for _, fit in best.values()]),
+    results = workers(job, probe.fit, [None, *range(stored.layers)])
+    featureless = _shares(job, next(results))
+    choices = {cut: _Choice() for cut in job.cuts or [stored.layers]}
+    for state, fits in enumerate(results):
+        for cut, choice in choices.items():
+            if state < cut:
+                choice.add(job, [fit for fit in fits if fit.cut in (None, cut)])
+        progress.add(1)
+    for cut, choice in choices.items():
+        result = LinearResult(
+            states=choice.states,
+            chosen=[state for state, _ in choice.best.values()],
+            outputs=_outputs([fit for _, fit in choice.best.values()]),
             featureless=featureless,
             frame_repeats=probe.frame_repeats,
         )
+        if job.cuts:
+            result.write(folder / cut_file(cut))
+    return result
 
-    states: list[StateResult] = []
-    best: dict[int, tuple[int, Fit]] = {}
-    results = workers(job, probe.fit, [None, *range(stored.layers)])
-    featureless = shares(next(results))
-    for state, fits in enumerate(results):
-        losses, penalties = [fit.dev_loss for fit in fits], [fit.penalty for fit in fits]
-        states.append(StateResult(dev_loss=losses, penalty=penalties, shares=shares(fits)))
+
+@dataclass
+class _Choice:
+    """The states so far, and each fold's best of them on dev."""
+
+    states: list[StateResult] = field(default_factory=list)
+    best: dict[int, tuple[int, Fit]] = field(default_factory=dict)
+
+    def add(self, job: LinearJob, fits: list[Fit]) -> None:
         for fold, fit in enumerate(fits):
-            if fold not in best or fit.dev_loss < best[fold][1].dev_loss:
-                best[fold] = state, fit
-        if len(states) in job.cuts:
-            result().write(folder / cut_file(len(states)))
-        progress.add(1)
-    return result()
+            if fold not in self.best or fit.dev_loss < self.best[fold][1].dev_loss:
+                self.best[fold] = len(self.states), fit
+        losses, penalties = [fit.dev_loss for fit in fits], [fit.penalty for fit in fits]
+        shares = _shares(job, fits)
+        self.states.append(StateResult(dev_loss=losses, penalty=penalties, shares=shares))
+
+
+def _shares(job: LinearJob, fits: list[Fit]) -> list[float]:
+    return [above for above, _ in METRICS[job.metric].measure(_outputs(fits))]
 
 
 def _outputs(fits: list[Fit]) -> list[Output]:
