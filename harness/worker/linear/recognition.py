@@ -1,6 +1,6 @@
 """Recognition: a linear discriminant between the symbols, calibrated and measured by CTC."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -80,10 +80,11 @@ class Recognition:
         read = Reader(self._frames, state)
         moments = training_moments(self._frames, read)
         # Without features, no alignment makes a difference.
-        cuts = [cut for cut in self._alignments if state is not None and state < cut]
+        cuts: Sequence[int | None]
+        cuts = [None] if state is None else [cut for cut in self._alignments if state < cut]
         return [
             self._fit_fold(fold, cut, read, each)
-            for cut in cuts or [None]
+            for cut in cuts
             for fold, each in enumerate(moments)
         ]
 
