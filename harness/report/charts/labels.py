@@ -6,13 +6,13 @@ from statistics import fmean
 from harness.report.escaping import one_line
 
 LINE_HEIGHT = 16
-LONGEST = 22
+LONGEST = 28
 
 
 def clip(label: str) -> str:
     """Cut from the middle, since checkpoints' names differ at the end."""
     line = one_line(label)
-    return line if len(line) <= LONGEST else f"{line[:10]}…{line[11 - LONGEST :]}"
+    return line if len(line) <= LONGEST else f"{line[:13]}…{line[14 - LONGEST :]}"
 
 
 def gutter(labels: Iterable[str]) -> int:
