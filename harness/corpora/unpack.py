@@ -67,9 +67,11 @@ def _extract(file: Path, name: str, folder: Path) -> None:
                         update(stream.tell(), size)
             else:
                 with tarfile.open(fileobj=stream, mode="r|gz") as tar:
-                    # Python has the filter from 3.11.4. Before, the archive's checksum vouches.
+                    # Debian 12's Python, 3.11.2, has no filter, hence the check below.
                     tar.extraction_filter = getattr(tarfile, "data_filter", None)
                     for member in filter(tarfile.TarInfo.isfile, tar):
+                        if not (folder / member.name).resolve().is_relative_to(folder.resolve()):
+                            raise tarfile.ExtractError(member.name)
                         tar.extract(member, folder, set_attrs=False)
                         update(stream.tell(), size)
     except (tarfile.TarError, zipfile.BadZipFile) as error:
