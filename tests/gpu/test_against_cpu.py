@@ -115,7 +115,7 @@ def test_trained_probe(work, report, size, task, tmp_path):
     first, second = (done.result(ProbeResult).trials[0] for done in (on_cpu, on_device))
     # The devices draw other dropout masks, so they agree in what they learn, not in digits.
     losses = [trial.curve[-1].train_loss for trial in (first, second)]
-    allowed = (first.curve[0].train_loss - losses[0]) / 2
+    allowed = (first.curve[0].train_loss - losses[0]) / 10
     report(f"trained {task.upper()}: last loss", on_cpu, again, *losses, allowed)
     assert abs(losses[0] - losses[1]) < allowed
     assert on_device.result(ProbeResult) == again.result(ProbeResult)
