@@ -18,11 +18,14 @@ ROUNDING = 1e-9
 # An assumed spread between seeds is itself unsure: about as if five seeds had shown it.
 ASSUMED_FREEDOM = 4
 _MOST_FREEDOM = 1000
+# With fewer speakers there are too few ways to swap them; with more, Student's test does as well.
+_SWAPPED_SPEAKERS = frozenset(range(12, 501))
+_SWAPS = 4096
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure and its errors. Each field is linear in the figure, so estimates can be summed."""
+    """A figure and its errors. The errors are linear in the figure, so estimates can be summed."""
 
     value: float
     # What each of the run's speakers adds to the error. Its squares add up to the variance.
@@ -30,6 +33,8 @@ class Estimate:
     speakers: int
     # By task: the same for each seed, or with one seed the assumed error.
     by_seed: Mapping[str, Floats] = field(default_factory=dict)
+    # Each speaker's part of a single metric, if no utterance has two speakers.
+    parts: Floats | None = None
 
     def scaled(self, factor: float, offset: float) -> "Estimate":
         by_seed = {task: factor * errors for task, errors in self.by_seed.items()}
@@ -61,7 +66,13 @@ class Estimate:
         """The speakers are the same for both, so their errors are paired. The seeds' are not."""
         lead = direction * (self.value - other.value) - ROUNDING
         seeds = [*self.by_seed.values(), *other.by_seed.values()]
-        return lead > 0 and lead > _margin(self.by_speaker - other.by_speaker, self.speakers, seeds)
+        if lead <= 0:
+            return False
+        if self.parts is None or other.parts is None or any(map(np.any, seeds)):
+            return lead > _margin(self.by_speaker - other.by_speaker, self.speakers, seeds)
+        # One speaker on whom the worse model collapses would widen Student's margin past the lead.
+        swapped = np.abs(_signs(len(self.parts)) @ (self.parts - other.parts))
+        return bool(np.mean(swapped >= lead) < 1 - CONFIDENCE)
 
 
 class Jackknife:
@@ -71,7 +82,7 @@ class Jackknife:
         """For each utterance, its speakers' positions among the run's."""
         self._utterances = np.repeat(np.arange(len(speakers)), list(map(len, speakers)))
         self._speakers = np.array([speaker for heard in speakers for speaker in heard])
-        self._among = among
+        self._among, self._heard = among, np.unique(self._speakers)
 
     def estimate(self, shares: Floats, task: str, assumed_noise: float) -> Estimate:
         """`shares` is [seeds, utterances, 2]: of a ratio's numerator and of its denominator."""
@@ -87,11 +98,16 @@ class Jackknife:
         # Speakers with unequal shares of the test tell less than as many equal ones.
         effective = math.floor(below.sum() ** 2 / (below @ below) + 1e-6)
         errors = (by_seed - value) / math.sqrt(seeds * (seeds - 1) or 1)
+        can_swap = (
+            len(self._speakers) == shares.shape[1]
+            and {effective, len(self._heard)} <= _SWAPPED_SPEAKERS
+        )
         return Estimate(
             value,
             shifts * math.sqrt((speakers - 1) / speakers),
             effective,
             {task: errors if seeds > 1 else np.array([assumed_noise])},
+            above[self._heard] / below.sum() if can_swap else None,
         )
 
 
@@ -135,6 +151,13 @@ def _margin(by_speaker: Floats, speakers: int, by_seed: list[Floats]) -> float:
             freedom = min(freedom, ASSUMED_FREEDOM)
         squared += student_t(math.floor(freedom + 1e-6)) ** 2 * variance
     return math.sqrt(squared)
+
+
+@cache
+def _signs(speakers: int) -> Floats:
+    """Ways to swap two models' results, speaker by speaker. numpy promises these bits for ever."""
+    bits = np.random.PCG64(0).random_raw((_SWAPS, speakers)) >> np.uint64(63)
+    return 2.0 * bits - 1
 
 
 @cache

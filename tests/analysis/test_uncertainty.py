@@ -59,6 +59,21 @@ def test_pairing_finds_a_small_steady_lead_that_the_intervals_hide(noise):
     assert table(-1, a=values, b=values + 0.01)["a"].rank == 1
 
 
+def test_a_collapse_on_one_speaker_does_not_hide_a_steady_lead(noise):
+    values, lead = noise()[:40], 0.05 + 0.1 * noise()[:40]
+    lead[0] = 10
+    assert stats.ttest_1samp(lead, 0).pvalue > 0.05
+    assert table(a=values, b=values + lead)["a"].rank == 2
+    assert table(a=values, b=values + (lead == 10))["a"].rank == 1
+
+
+@pytest.mark.parametrize("speakers", [12, 40])
+def test_equal_linear_probes_are_seldom_called_different_even_if_they_collapse(speakers):
+    losses = np.random.default_rng(0).lognormal(0, 1.5, (2000, 2, speakers))
+    pairs = (map(estimate, pair) for pair in losses)
+    assert np.mean([a.beats(b, 1) or b.beats(a, 1) for a, b in pairs]) <= 0.07
+
+
 def test_a_lead_within_the_noise_is_a_tie(noise):
     a, b = noise(), noise()
     rows = table(a=a - a.mean(), b=b - b.mean() + 0.01, same=a - a.mean(), low=a - 1)

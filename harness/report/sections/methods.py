@@ -129,8 +129,8 @@ def _quality(results: Results) -> Iterator[str | Citation]:
     if departures_from_paper(results):
         yield " This is not the full MiniSUPERB protocol, so the figures are not its paper's."
     yield (
-        f" We give 95% intervals from {interval_method(results)}, and treat two models as tied if "
-        "the interval of their paired difference includes zero."
+        f" We give 95% intervals from {interval_method(results)}, and treat two models as tied "
+        "unless a paired test tells them apart at the 5% level."
     )
     if not ranking.why_no_score:
         best = "compared" if ranking.anchors_from == COMPARED_MODELS else "previously measured"

@@ -20,8 +20,8 @@ def blocks(results: Results) -> Iterator[Block]:
     yield _table(results)
     yield from _trade_off(results)
     yield Paragraph(
-        f"The 95% intervals come from {interval_method(results)}. Two models are tied if the "
-        "interval of their paired difference includes zero. A tied model has a range of places."
+        f"The 95% intervals come from {interval_method(results)}. Two models are tied unless a "
+        "paired test tells them apart at the 5% level. A tied model has a range of places."
     )
     yield Figure(
         "Values with 95% intervals, best first, with places on the right.",
