@@ -16,8 +16,6 @@ class Stage:
     entry_point: str
     # The files and packages in harness/ that its key hashes, besides COMMON_CODE.
     code: tuple[str, ...] = ()
-    # What it imports only as it goes, which a server imports ahead.
-    libraries: tuple[str, ...] = ()
 
 
 COMMON_CODE = (

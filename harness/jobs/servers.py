@@ -1,6 +1,5 @@
 """Workers that are forked from a process which has imported their libraries already."""
 
-import os
 import signal
 import socket
 import subprocess
@@ -13,7 +12,7 @@ from typing import TextIO
 
 from harness.contract.base import Order
 from harness.runtimes.base import Exit, Process
-from harness.runtimes.local import start_process
+from harness.runtimes.local import exit_of, kill_group, start_process
 
 # All else is the same for the jobs of one interpreter.
 _OWN_VARIABLES = ("HOME", "TMPDIR", "HARNESS_CORES")
@@ -27,12 +26,10 @@ class _Forked:
         yield from self._output
 
     def wait(self) -> Exit:
-        status = int(self._reports.readline() or -signal.SIGKILL)
-        return Exit(status if status >= 0 else 128 - status)
+        return exit_of(int(self._reports.readline() or -signal.SIGKILL))
 
     def kill(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._group, signal.SIGKILL)
+        kill_group(self._group)
 
 
 class Servers:

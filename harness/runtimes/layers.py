@@ -120,10 +120,8 @@ class Recipe:
         """The shared layer, then the family's. A lock with other pins is a layer on its own."""
         variant = variant_of(family, wanted)
         shared, own = _read_lock(SHARED_LOCK, variant), _read_lock(family.lock, variant)
-        name, key = (
-            family.name if family.name in FAMILIES else "custom",
-            self.key(family.lock, variant),
-        )
+        name = family.name if family.name in FAMILIES else "custom"
+        key = self.key(family.lock, variant)
         shared_pins = {entry.pin for entry in shared if entry.pin}
         if not shared_pins <= {entry.pin for entry in own}:
             return [_layer(name, key, "shared", own, variant)]

@@ -14,6 +14,16 @@ from harness.runtimes.base import Exit, Launch, Process
 _INHERITED = ("PATH", "LD_LIBRARY_PATH")
 
 
+def exit_of(return_code: int) -> Exit:
+    """Python gives a signal's number as a negative code."""
+    return Exit(return_code if return_code >= 0 else 128 - return_code)
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
 class LocalProcess:
     def __init__(self, child: "subprocess.Popen[str]") -> None:
         self._child = child
@@ -23,12 +33,10 @@ class LocalProcess:
         yield from self._child.stdout
 
     def wait(self) -> Exit:
-        status = self._child.wait()
-        return Exit(status if status >= 0 else 128 - status)
+        return exit_of(self._child.wait())
 
     def kill(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, signal.SIGKILL)
+        kill_group(self._child.pid)
 
 
 @contextmanager

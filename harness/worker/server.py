@@ -48,8 +48,6 @@ def _import_for(job: dict[str, Any]) -> None:
     stage = STAGES[job["stage"]]
     for name in ("harness.worker.environment", "harness.worker.memory", stage.entry_point):
         resolve_name(name)
-    for name in stage.libraries:
-        resolve_name(name)
     if "model" in job and job["model"]["adapter"] is None:
         resolve_name(f"harness.worker.upstreams.from_{job['model']['family']}:import_library")()
 

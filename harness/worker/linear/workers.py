@@ -1,4 +1,4 @@
-"""Spreads states or folds over the cores, one thread for each, so that no sum depends on them."""
+"""Spreads states or folds over the cores, each on one thread, so that no sum depends on them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
