@@ -26,7 +26,7 @@ from harness.tasks.benchmark import PAPER_TASKS, paper_task_of
 from harness.tasks.kinds import KINDS, Probing
 
 # Raise one when a change to those probes or their metrics would move a figure beyond rounding.
-PROBES_REVISIONS: dict[Probing, int] = {"trained": 1, "linear": 1}
+PROBES_REVISIONS: dict[Probing, int] = {"trained": 1, "linear": 2}
 
 
 @dataclass(frozen=True)

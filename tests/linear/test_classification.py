@@ -71,3 +71,12 @@ def test_faultless_probes_still_differ_in_their_loss(tmp_path):
         assert METRICS["accuracy"].value(result.outputs) == 100
         losses.append(value(job, result))
     assert losses[0] > losses[1] > losses[2] > 0
+
+
+def test_one_recording_unlike_any_in_training_does_not_decide_the_loss(tmp_path):
+    clips = labelled("abc" * 60, strength=2, layers=1)
+    job, usual = classify(tmp_path / "a", clips, folds=split(60, 30, 90), metric="bits_per_label")
+    clips[-1].states[:] = 1e5 * clips[-2].states
+    _, odd = classify(tmp_path / "b", clips, folds=split(60, 30, 90), metric="bits_per_label")
+    assert odd.outputs[-1].hypothesis != odd.outputs[-1].reference
+    assert value(job, usual) < value(job, odd) < value(job, usual) + 0.25

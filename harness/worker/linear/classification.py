@@ -22,6 +22,8 @@ _BATCH = 2048
 _LEAST_SCALE = 1e-6
 _NEWTON_STEPS = 12
 _CALIBRATION_EXAMPLES = 2 * _BATCH
+# One chance in a million. A recording unlike any in training could otherwise outweigh all others.
+_MOST_BITS = 20.0
 
 # From positions to float64 [examples, width].
 _Read = Callable[[list[int]], Tensor]
@@ -126,7 +128,7 @@ class Classification:
             id=example.id,
             reference=example.label,
             hypothesis=classes.names[int(logs.argmax())],
-            values={"bits": nats / math.log(2)},
+            values={"bits": min(nats / math.log(2), _MOST_BITS)},
             problem="Its class is not in the training data." if number is None else None,
         )
 
