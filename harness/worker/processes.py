@@ -35,6 +35,9 @@ def in_processes(
     work: Callable[[int], T], indices: Sequence[int], processes: int, *, in_order: bool = False
 ) -> Iterator[T]:
     """The result of `work` for each index, by default in the order in which they finish."""
+    if processes <= 1:
+        yield from map(work, indices)
+        return
     pool = ProcessPoolExecutor(
         processes, multiprocessing.get_context("fork"), _start_process, (work,)
     )

@@ -60,8 +60,13 @@ class StandInArithmetic(Arithmetic):
                 self._refuse("a sparse tensor")
             self._stand_ins.add(tensor.untyped_storage())
 
+    def leave_blank(self, tensors: list[Tensor]) -> None:
+        """Declare that these tensors stand in, and hold whatever their memory did."""
+        self.stand_in(tensors)
+        self._unwritten.update(each.untyped_storage() for each in tensors)
+
     def read(self, tensors: Iterable[Tensor], how: str) -> None:
-        if self._any_stand_in(tensors):
+        if self.any_stand_in(tensors):
             self._refuse(how)
 
     def run(
@@ -71,7 +76,7 @@ class StandInArithmetic(Arithmetic):
         named: Mapping[str, Any],
         inputs: list[Tensor],
     ) -> Any:
-        if operator.name in SHAPE_ONLY or not self._any_stand_in(inputs):
+        if operator.name in SHAPE_ONLY or not self.any_stand_in(inputs):
             return operator.run(*arguments, **named)
         if operator.reads_values:
             self.read(_deciding(operator, arguments, inputs), operator.name)
@@ -107,7 +112,7 @@ class StandInArithmetic(Arithmetic):
                 torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()).zero_()
         return operator.run(*arguments, **named)
 
-    def _any_stand_in(self, tensors: Iterable[Tensor]) -> bool:
+    def any_stand_in(self, tensors: Iterable[Tensor]) -> bool:
         return any(
             tensor.layout is torch.strided and tensor.untyped_storage() in self._stand_ins
             for tensor in tensors

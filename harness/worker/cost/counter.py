@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from threading import get_ident
 from typing import Any
 from unittest.mock import patch
@@ -14,13 +15,14 @@ from torch import nn
 from torch.jit._fuser import optimized_execution
 
 from harness.errors import HarnessError, InputError
-from harness.worker.cost.arithmetic import Arithmetic, ValuesNeededError
+from harness.worker.cost.arithmetic import Arithmetic, StandInArithmetic, ValuesNeededError
 from harness.worker.cost.deepspeed_count import DeepSpeedCount, deepspeed_count
 from harness.worker.cost.ledger import Ledger
 from harness.worker.cost.modes import CallMode, OperatorMode
 from harness.worker.cost.operators import tensors_in
 from harness.worker.cost.origins import Origins
 from harness.worker.cost.recurrent_2022 import Recurrent, operations_2022
+from harness.worker.cost.repeats import RememberedLayer, stacked_layers
 from harness.worker.cost.torchscript import noticing_lists, python_modules
 
 
@@ -62,9 +64,14 @@ class MacCounter:
                 raise ValuesNeededError(f"{self._name(ledger.running[-1])} reads them ({how})")
         self._compare(by_deepspeed)
         ledger.miss(self.origins.finish_pass(tensors_in([output])))
+        modules: dict[str, int] = {}
+        for module, macs in chain(*(each.items() for each in (ledger.macs, *ledger.repeated))):
+            if macs:
+                path = self._paths[module]
+                modules[path] = modules.get(path, 0) + macs
         return Count(
             output=output,
-            modules={self._paths[module]: macs for module, macs in ledger.macs.items() if macs},
+            modules=modules,
             reached=ledger.dates(tensors_in([output])),
             attention_extra=ledger.attention_extra,
             recurrent_operations_2022={
@@ -73,6 +80,15 @@ class MacCounter:
             },
             unknown_operators=set(ledger.missed),
         )
+
+    @contextmanager
+    def remembering_layers(self) -> Iterator[None]:
+        assert isinstance(self._arithmetic, StandInArithmetic)
+        with ExitStack() as stack:
+            for layer in stacked_layers(self._model):
+                remembered = RememberedLayer(layer, self._arithmetic, lambda: self._ledger)
+                stack.enter_context(patch.object(layer, "forward", remembered))
+            yield
 
     def enter(self, module: nn.Module, _inputs: object) -> None:
         if get_ident() != self._thread:

@@ -1,7 +1,7 @@
 """What one pass did, as the two modes report it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
@@ -11,7 +11,7 @@ from torch import Tensor, UntypedStorage, nn
 from harness.worker.cost.arithmetic import Arithmetic
 from harness.worker.cost.deepspeed_count import DeepSpeedCount
 from harness.worker.cost.operators import strided
-from harness.worker.cost.origins import Origins
+from harness.worker.cost.origins import Origins, Stage
 
 # So many single numbers may steer a pass, as in early exit. More are taken for data.
 _STEERING_NUMBERS = 64
@@ -28,11 +28,15 @@ class Ledger:
         self.running = [model]
         # By the operators' formulas.
         self.macs: Counter[nn.Module] = Counter()
+        # Those of layers that were not run again. Both counts agreed on them the first time.
+        self.repeated: list[Mapping[nn.Module, int]] = []
         self.attention_extra = 0
         self.recurrent_operations_2022: dict[nn.Module, list[int]] = {}
         # The work that the count leaves out, once for each time.
         self.missed: list[str] = []
-        self._total = 0
+        # How often the pass has read values or hidden work, which no shape foretells.
+        self.surprises = 0
+        self.total = 0
         self._dates: WeakKeyDictionary[UntypedStorage, int] = WeakKeyDictionary()
         self._in_call = False
         self._numbers_read = 0
@@ -41,13 +45,23 @@ class Ledger:
     def charge(self, macs: int) -> None:
         """An operator's MACs. Outside a call with a formula, DeepSpeed can only be told them."""
         self.macs[self.running[-1]] += macs
-        self._total += macs
+        self.total += macs
         if not self._in_call:
             self._deepspeed.add(macs)
 
+    def repeat(self, macs: Mapping[nn.Module, int], attention_extra: int) -> None:
+        self.repeated.append(macs)
+        self.total += sum(macs.values())
+        self.attention_extra += attention_extra
+
+    def expect(self, features: Tensor, after: int) -> None:
+        """An output of the layer that is about to be repeated, and the MACs that it waits for."""
+        self._dates[features.untyped_storage()] = self.total + after
+        self.origins.hear([features], Stage.FEATURES)
+
     def date(self, outputs: list[Tensor], inputs: list[Tensor], *, product: bool) -> None:
         """What a free operator gives is as old as its inputs, however late it is run."""
-        if date := self._total if product else max(self.dates(inputs), default=0):
+        if date := self.total if product else max(self.dates(inputs), default=0):
             for tensor in strided(outputs):
                 self._dates[tensor.untyped_storage()] = date
 
@@ -69,10 +83,12 @@ class Ledger:
     def miss(self, work: str | None) -> None:
         if work:
             self.missed.append(work)
+            self.surprises += 1
 
     def export(self, tensors: list[Tensor], how: str) -> None:
         """These tensors' values leave torch. Lengths and positions may, at no cost."""
         self.arithmetic.read(tensors, how)
+        self.surprises += 1
         for tensor in tensors:
             if tensor.numel() == 1:
                 self.export_number(tensor, how)

@@ -116,6 +116,7 @@ class OperatorMode(TorchDispatchMode):
     ) -> object:
         ledger = self._ledger
         inputs = tensors_in((*arguments, *named.values()))
+        ledger.surprises += operator.reads_values
         output = ledger.arithmetic.run(operator, arguments, named, inputs)
         outputs = tensors_in([output]) or (inputs[-1:] if operator.mutable else [])
         if operator.formula and all(map(_is_dense, inputs)):

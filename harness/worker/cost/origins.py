@@ -90,8 +90,8 @@ class Origins:
                 elif is_packed(value) and key not in self._unlisted_packed:
                     self._unlisted_packed[key] = unpack("", value)
 
-    def hear(self, tensors: Iterable[Tensor]) -> None:
-        self._mark(tensors, Stage.AUDIO)
+    def hear(self, tensors: Iterable[Tensor], stage: Stage = Stage.AUDIO) -> None:
+        self._mark(tensors, stage)
 
     def is_audio(self, tensor: Tensor) -> bool:
         return any(self._of(each) in (Stage.AUDIO, Stage.FEATURES) for each in strided([tensor]))

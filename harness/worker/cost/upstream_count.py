@@ -1,8 +1,10 @@
 """Counts an upstream on every utterance."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import chain
+from operator import attrgetter
 
 from torch import Size, Tensor
 
@@ -12,8 +14,14 @@ from harness.worker.cost.arithmetic import Arithmetic, StandInArithmetic, Values
 from harness.worker.cost.counter import Count, counting
 from harness.worker.cost.operators import tensors_in
 from harness.worker.cost.weights import Weight, plain_tensors
+from harness.worker.processes import count_processes, in_processes
 from harness.worker.upstreams.shape import Shape, measure_shape
 from harness.worker.upstreams.upstream import Upstream
+
+# So few seldom give a layer the same shape twice.
+_FEW_LENGTHS = 32
+_LENGTHS_AT_A_TIME = 128
+_BYTES_PER_PROCESS = 10**9
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,12 @@ def count_upstream(
         stored = upstream.state_dict().values()
         arithmetic.stand_in(part for each in tensors_in(stored) for part in plain_tensors(each))
     longest = waveform(max(lengths, key=lambda each: each.samples))[0]
-    with counting(upstream, arithmetic) as counter:
+    by_shapes = isinstance(arithmetic, StandInArithmetic)
+    remember = by_shapes and upstream.is_from_library and len(lengths) > _FEW_LENGTHS
+    with (
+        counting(upstream, arithmetic) as counter,
+        counter.remembering_layers() if remember else nullcontext(),
+    ):
 
         def run(audio: Tensor) -> Count:
             arithmetic.stand_in([audio])
@@ -51,19 +64,35 @@ def count_upstream(
             looped = longest.repeat(1, samples // len(longest) + 1)[:, :samples]
             return [state.shape for state in run(looped).output]
 
+        def count_one(length: Length) -> UtteranceCount:
+            with _naming(length):
+                return _without_states(length, run(waveform(length)), shape)
+
         # These passes also fill the model's caches, whose cost would fall on the first utterance.
         shape = measure_shape(shapes_for)
-        counts = []
-        by_samples: dict[int, UtteranceCount] = {}
-        for length in lengths:
-            # On stand-ins, the work follows from the length alone.
-            if length.samples not in by_samples or not isinstance(arithmetic, StandInArithmetic):
-                with _naming(length):
-                    count = run(waveform(length))
-                    by_samples[length.samples] = _without_states(length, count, shape)
-            counts.append(replace(by_samples[length.samples], length=length))
-            report("counting", len(counts), len(lengths))
+        # On stand-ins, the work follows from the length alone.
+        key = attrgetter("samples" if by_shapes else "id")
+        distinct = list({key(each): each for each in lengths}.values())
+        counted = {}
+        for each in _on_all_cores(count_one, distinct) if remember else map(count_one, distinct):
+            counted[key(each.length)] = each
+            report("counting", len(counted), len(distinct))
+    counts = [replace(counted[key(length)], length=length) for length in lengths]
     return shape, counts, counter.origins.weights()
+
+
+def _on_all_cores(
+    count: Callable[[Length], UtteranceCount], lengths: list[Length]
+) -> Iterator[UtteranceCount]:
+    """A process takes neighbouring lengths, which give its layers the same shapes."""
+    lengths = sorted(lengths, key=attrgetter("samples"))
+    starts = range(0, len(lengths), _LENGTHS_AT_A_TIME)
+
+    def count_from(start: int) -> list[UtteranceCount]:
+        return list(map(count, lengths[start : start + _LENGTHS_AT_A_TIME]))
+
+    processes = min(count_processes(_BYTES_PER_PROCESS), len(starts))
+    return chain.from_iterable(in_processes(count_from, starts, processes, in_order=True))
 
 
 def _without_states(length: Length, count: Count, shape: Shape) -> UtteranceCount:

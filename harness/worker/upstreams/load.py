@@ -49,6 +49,7 @@ def load_upstream(spec: ModelSpec, *, weights: bool) -> Upstream:
         has_weights=drawn or _fill(model, tensors, weights),
         front_end=blueprint.front_end,
         epsilon=blueprint.epsilon,
+        is_from_library=True,
         loading=Loading(
             untrained=spec.random_weights,
             remarks=remarks + on_normalisation,

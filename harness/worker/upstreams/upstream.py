@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from threading import get_ident
 from typing import Any, Self, TypeAlias
 
 import torch
@@ -31,6 +32,7 @@ class Upstream(nn.Module):
         front_end: nn.Module | None = None,
         epsilon: float = 1e-5,
         loading: Loading | None = None,
+        is_from_library: bool = False,
     ) -> None:
         """`normalize` is None if nothing says, which is no obstacle to counting."""
         super().__init__()
@@ -40,6 +42,8 @@ class Upstream(nn.Module):
         self.knows_normalisation = normalize is not None
         self.has_weights = has_weights
         self.loading = loading or Loading()
+        # Such code is known to keep nothing of a pass on the model. A user's may.
+        self.is_from_library = is_from_library
         self._epsilon = epsilon
         self._read_states = read_states
         self.eval()
@@ -122,15 +126,18 @@ def tap_blocks(
     A cut stack ends on its last block's output, which is what the whole model has in that place.
     """
     states: list[Tensor] = []
+    caller = get_ident()  # Other threads may be passing through the same blocks.
     if getattr(blocks, "is_cut", False):
         end = blocks[-1]
 
     def keep_input(_block: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        states.append(inputs[0].transpose(0, 1) if time_first else inputs[0])
+        if get_ident() == caller:
+            states.append(inputs[0].transpose(0, 1) if time_first else inputs[0])
 
     def keep_output(_end: nn.Module, _inputs: object, output: Tensor | tuple[Tensor]) -> None:
-        state = output if isinstance(output, Tensor) else output[0]
-        states.append(state.transpose(0, 1) if time_first and end is blocks[-1] else state)
+        if get_ident() == caller:
+            state = output if isinstance(output, Tensor) else output[0]
+            states.append(state.transpose(0, 1) if time_first and end is blocks[-1] else state)
 
     with ExitStack() as hooks:
         for block in blocks:
