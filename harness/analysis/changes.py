@@ -46,6 +46,7 @@ def _facts(results: Results, model: ModelResult, labels: set[str]) -> dict[Fact,
     recordings = [utterance.sha256 for utterance in results.utterance_set.utterances]
     pairs: list[tuple[Fact, object]] = [
         (("software", "harness"), results.harness_version),
+        (("software", "tasks in bfloat16"), ", ".join(model.bfloat16_tasks) or None),
         (("input", "recordings"), value_digest(recordings) if any(recordings) else None),
     ]
     pairs += ((("input", name), digest) for name, digest in model.inputs.items())

@@ -111,6 +111,9 @@ OPTIONS: dict[str, Any] = {
     "tuned_kernels": _switch(
         "--tuned-kernels/--no-tuned-kernels", "On a CPU, extract with our faster kernels or not."
     ),
+    "bfloat16": _switch(
+        "--bfloat16/--no-bfloat16", "For linear probes, use it on a CPU that has it, after a check."
+    ),
     "jobs": _count("Work on N models at once."),
     "stall_timeout": Annotated[
         float, Option(metavar="SECONDS", help="Stop a worker that is silent for this long.")

@@ -18,6 +18,8 @@ POOLED_FILE = "pooled.npy"
 # "pooled": no frame files.
 Form = Literal["raw", "normalised", "pooled"]
 BYTES_PER_VALUE: dict[Form, int] = {"raw": 4, "normalised": 2, "pooled": 0}
+# Of the model's large matrix products. All else is float32 either way.
+Precision = Literal["float32", "bfloat16"]
 
 
 def frames_file(index: int) -> str:
@@ -29,8 +31,12 @@ class ExtractJob(Job):
     model: ModelSpec
     audio: Input
     form: Form
+    # If counting has measured it, which spares three passes.
+    stride: int | None = None
     # False runs the model on torch's own kernels alone.
     tuned_kernels: bool = True
+    # With the tuned kernels: try it, and keep it if it hardly moves this model's states.
+    bfloat16: bool = False
 
 
 class UtteranceFeatures(Record):
@@ -47,6 +53,7 @@ class ExtractResult(Record):
     stride: int
     normalize: bool
     loading: Loading = Loading()
+    precision: Precision = "float32"
     # Each state's size, so that no probe depends on it. 1 for FBANK, and in the raw form.
     scales: list[float] = []
     utterances: list[UtteranceFeatures]

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from harness.contract.base import Record
+from harness.contract.features import Precision
 from harness.contract.probes import Example, Output, TaskJob
 
 
@@ -45,3 +46,5 @@ class LinearResult(Record):
     featureless: list[float]
     # How often features were repeated so that a transcript fits its frames.
     frame_repeats: int = 1
+    # That in which the features were extracted.
+    precision: Precision = "float32"

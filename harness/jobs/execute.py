@@ -34,6 +34,7 @@ from harness.store.entries import PARTIAL_SUFFIX, Store
 
 R = TypeVar("R", bound=Record)
 
+_CPUS = Path("/proc/cpuinfo")
 # As `python -m`, from a folder. PYTHONPATH cannot name one that has a colon in its path.
 _RUN_MODULE_FROM = (
     "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); "
@@ -89,6 +90,11 @@ class Executor:
     @property
     def device(self) -> Device:
         return "cpu" if self.gpu is None else "cuda"
+
+    @property
+    def has_bfloat16(self) -> bool:
+        """Whether jobs run on a CPU that has instructions for it. Without them it is slower."""
+        return self.gpu is None and _CPUS.exists() and b" avx512_bf16" in _CPUS.read_bytes()
 
     @property
     def made_by(self) -> str | None:

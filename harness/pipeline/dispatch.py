@@ -22,6 +22,9 @@ from harness.store.entries import Store
 
 Step = Callable[[Evaluation, Executor], None]
 
+# Each may need 4 GB, and more of them gain little.
+_COUNTS_AT_ONCE = 4
+
 
 class Dispatcher:
     def __init__(self, request: Request, store: Store, run_id: str | None = None) -> None:
@@ -55,12 +58,18 @@ class Dispatcher:
     ) -> list[Evaluation]:
         """Take each evaluation through a step. One that fails does not stop the others."""
         if not self._request.on_slurm:
-            return self._apply_here(step, evaluations)
+            return self._apply_here(step, evaluations, self._jobs)
         return self._apply_on_slurm(step, evaluations, other_families)
 
-    def _apply_here(self, step: Step, evaluations: list[Evaluation]) -> list[Evaluation]:
-        workers = max(1, min(self._jobs, len(evaluations)))
-        cores = max(1, usable_cores() // workers) if workers > 1 else None
+    def apply_counting(self, step: Step, evaluations: list[Evaluation]) -> list[Evaluation]:
+        """A count keeps only one core busy, so by default several run at once."""
+        if self._request.on_slurm or self._request.jobs or self._request.latency:
+            return self.apply(step, evaluations)
+        return self._apply_here(step, evaluations, min(_COUNTS_AT_ONCE, _usable_cores()))
+
+    def _apply_here(self, step: Step, evaluations: list[Evaluation], jobs: int) -> list[Evaluation]:
+        workers = max(1, min(jobs, len(evaluations)))
+        cores = max(1, _usable_cores() // workers) if min(workers, self._jobs) > 1 else None
         idle: SimpleQueue[Executor] = SimpleQueue()
         for slot in range(workers):
             gpu = self._gpus[slot % len(self._gpus)] if self._gpus else None
@@ -132,5 +141,5 @@ def _apply_on_node(
         return dispatcher.apply(step, [evaluation])[0]
 
 
-def usable_cores() -> int:
+def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -59,10 +59,12 @@ class Evaluation:
     def extraction(
         self, plan: Plan, executor: Executor, spec: ModelSpec, audio: Input, form: Form
     ) -> ExtractJob:
+        assert self.profile is not None
         return ExtractJob(
             model=spec,
             audio=audio,
             form=form,
+            stride=self.profile.stride if spec.options == self.model.spec.options else None,
             device=executor.device,
             tf32=plan.settings.tf32,
             tuned_kernels=plan.settings.tuned_kernels,

@@ -60,7 +60,8 @@ def outline(verb: str, request: Request, asked: Request | ReproduceRequest | Non
     )
     _ = request.corpora  # A mistyped folder is an error even if this run would not read it.
     chosen = {name: getattr(request, name) for name in Settings.model_fields.keys() & vars(request)}
-    settings = Settings(**chosen | {"suite": COST_SUITE, "tasks": [], "extract": verb == "run"})
+    for_cost = {"suite": COST_SUITE, "tasks": [], "extract": verb == "run", "bfloat16": False}
+    settings = Settings(**chosen | for_cost)
     if suite.lower() == COST_SUITE:
         for_probes = ("dataset", "tasks", "seeds", "sweep", "fraction", "anchors")
         _refuse(request, for_probes, "probes, and suite cost has none", "Add --suite quick.")
@@ -69,11 +70,14 @@ def outline(verb: str, request: Request, asked: Request | ReproduceRequest | Non
     from harness.suites.recipe import load_suite
 
     recipe = load_suite(suite).with_datasets(request.datasets)
-    if recipe.recipe.probing == "linear":
+    if is_linear := recipe.recipe.probing == "linear":
         reason = "trained probes; linear ones have no seed and no learning rate"
         _refuse(request, ("seeds", "sweep"), reason, "Leave it out, or use --suite quick.")
     tasks = recipe.chosen_tasks(request.task_names) if request.task_names else []
-    settings = settings.model_copy(update={"suite": recipe.name, "tasks": tasks})
+    bfloat16 = is_linear and request.bfloat16 and request.tuned_kernels
+    settings = settings.model_copy(
+        update={"suite": recipe.name, "tasks": tasks, "bfloat16": bfloat16}
+    )
     anchors = read_anchors(user_path(request.anchors)) if request.anchors else None
     return Plan(command, request, settings, recipe, anchors)
 

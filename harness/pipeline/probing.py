@@ -47,6 +47,7 @@ def plan_rounds(
         spec = model.spec_for(prepared.record.kind)
         spec = spec.model_copy(update={"depth": evaluation.extracted_depth or spec.depth})
         job = evaluation.extraction(plan, executor, spec, prepared.audio, prepared.form)
+        job = job.model_copy(update={"bfloat16": plan.settings.bfloat16 and executor.has_bfloat16})
         key = executor.key(job, model.family)
         frames = prepared.seconds * SAMPLE_RATE / shape.stride
         per_state = frames * BYTES_PER_VALUE[prepared.form] + prepared.utterances * 4

@@ -155,6 +155,7 @@ class Request(ProfileRequest):
     suite: PathLike | None = None
     dataset: NamedPaths = None
     include_private: bool = False
+    bfloat16: bool = True
     tasks: str | Sequence[str] | None = None
     seed: int = 1337
     seeds: int = 1

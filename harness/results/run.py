@@ -117,6 +117,10 @@ class ModelResult(Record):
     def probe(self, task: str) -> Probe | LinearProbe | None:
         return self.probes.get(task) or self.linear_probes.get(task)
 
+    @property
+    def bfloat16_tasks(self) -> list[str]:
+        return [task for task, each in self.linear_probes.items() if each.precision == "bfloat16"]
+
     def outputs(self, task: str) -> list[list[Output]]:
         """What each seed made of the test utterances."""
         if task in self.linear_probes:
@@ -156,6 +160,8 @@ class Settings(Record):
     fraction: float = 1.0
     tf32: bool = False
     tuned_kernels: bool = True
+    # Whether features for linear probes may be extracted in it. Each probe records if they were.
+    bfloat16: bool = False
     # Whether the run holds the transcripts, speakers and file names of the user's datasets.
     include_private: bool = False
 

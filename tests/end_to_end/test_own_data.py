@@ -2,6 +2,8 @@
 
 import json
 
+from harness import api
+from harness.jobs.execute import Executor
 from tests.corpora.layouts import small_quick
 from tests.end_to_end.support import DEAF, HEARS, VENV, models_of, write_digits, write_model
 from tests.upstreams.checkpoints import save_torchaudio, tiny_model
@@ -69,3 +71,25 @@ def test_depths_share_one_extraction_and_give_what_each_gives_alone(harness, sto
     assert alone["layers"] == shallow["layers"]
     harness("report", "run", "--format=figures", "--out=paper")
     assert list((tmp_path / "paper" / "figures").glob("layers-*-against-depth.pdf"))
+
+
+def test_bfloat16_is_recorded_and_a_run_without_it_is_reproduced_without_it(
+    store, data, tmp_path, monkeypatch
+):
+    checkpoint = save_torchaudio(tiny_model(intermediate_size=2048), tmp_path / "wide.pt")
+    options = {"dataset": {"digits": write_digits(data, tmp_path)}, "runtime": "venv"}
+
+    def run(name, cpu_has_it, **more):
+        monkeypatch.setattr(Executor, "has_bfloat16", cpu_has_it)
+        done = api.run(checkpoint, out=tmp_path / name, **options, **more)
+        said = "Features of wide were extracted" in (done.folder / "report.md").read_text()
+        wide, fbank = (model.linear_probes["digits"] for model in done.results.models)
+        assert (said, fbank.precision) == (wide.precision == "bfloat16", "float32")
+        return wide
+
+    plain, rounded = run("plain", False), run("rounded", True)
+    assert (plain.precision, rounded.precision) == ("float32", "bfloat16")
+    assert plain.extraction != rounded.extraction
+    assert run("refused", True, bfloat16=False) == plain
+    again = api.reproduce(tmp_path / "plain", checkpoints=tmp_path, **options).run
+    assert again.results.models[0].linear_probes["digits"] == plain

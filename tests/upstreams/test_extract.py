@@ -119,6 +119,48 @@ def test_a_clip_s_features_do_not_depend_on_its_neighbours(run):
     assert alone.utterances[0] == run("together", SMALL).utterances[1]
 
 
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_nor_do_they_where_clips_share_products(bfloat16, run, monkeypatch):
+    wide = SMALL.model_copy(update={"architecture": {**ARCHITECTURE, "intermediate_size": 2048}})
+    alone = run("alone", wide, {"clip1": CLIPS["clip1"]}, bfloat16=bfloat16)
+    monkeypatch.setenv("HARNESS_CORES", "2")
+    among = run("together", wide, {**CLIPS, "long": noise(40_000)}, bfloat16=bfloat16)
+    assert alone.utterances[0] == among.utterances[1]
+    assert among.precision == ("bfloat16" if bfloat16 else "float32")
+
+
+@pytest.mark.parametrize(
+    ("width", "state", "precision"),
+    [
+        (512, "y", "bfloat16"),
+        (512, "(300 * y).sin()", "float32"),
+        (512, "0 * y", "float32"),
+        (8, "y", "float32"),
+    ],
+    ids=["steady", "touchy", "flat", "no large product"],
+)
+def test_bfloat16_is_used_only_if_it_hardly_moves_any_state(width, state, precision, run, tmp_path):
+    source = f"""
+    class Model(torch.nn.Linear):
+        def forward(self, waveform):
+            y = super().forward(10 * waveform.unfold(1, 160, 160))
+            return [y, {state}]
+
+    def build(checkpoint=None):
+        torch.manual_seed(0)
+        return Model(160, {width})
+    """
+    spec = adapter_spec(tmp_path / "code", source, random_weights=True)
+    exact, tried = run("exact", spec), run("tried", spec, bfloat16=True)
+    assert (exact.precision, tried.precision) == ("float32", precision)
+    assert (tried.sha256 == exact.sha256) == (precision == "float32")
+    assert_close(frames_in(tmp_path / "tried", 2), frames_in(tmp_path / "exact", 2), 0.02)
+
+
+def test_a_known_stride_gives_the_same_features(run):
+    assert run("told", SMALL, form="pooled", stride=320) == run("measured", SMALL, form="pooled")
+
+
 @pytest.mark.parametrize("dithers", [False, True])
 def test_features_do_not_depend_on_the_cores(dithers, run, tmp_path, monkeypatch):
     dithering = adapter_spec(tmp_path / "code", returning("[x + torch.randn_like(x)]"))

@@ -1,10 +1,15 @@
+from contextlib import nullcontext
+from functools import partial
+
+import pytest
 import torch
-import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
 from harness.worker.extract.kernels import fast_kernels
+from harness.worker.extract.products import in_bfloat16
+from harness.worker.extract.together import ROWS, SHORT, groups, together
 from harness.worker.onednn import linear
 from tests.upstreams.models import assert_close, unsettle
 
@@ -65,17 +70,33 @@ def test_a_product_takes_either_side_transposed(shape, transposed):
     assert_close(linear(x, weight), x @ weight.T, 1e-5)
 
 
-@given(
-    shape=st.tuples(st.integers(1, 2), sizes, sizes, sizes),
-    options=st.sampled_from(
-        [{}, {"scale": 0.3}, {"is_causal": True}, {"attn_mask": torch.ones(1, 1)}]
-    ),
-)
-def test_attention_gives_torch_s_values(shape, options):
-    query, key, value = torch.randn(3, *shape, generator=torch.Generator().manual_seed(0))
-    assert_unchanged(
-        nn.Identity(), lambda: F.scaled_dot_product_attention(query, key, value, **options)
-    )
+@pytest.mark.parametrize("precision", [nullcontext, in_bfloat16])
+@given(frames=st.lists(st.integers(1, SHORT + 9), min_size=1, max_size=7), bias=st.booleans())
+def test_a_shared_product_gives_each_row_the_bits_that_it_has_alone(precision, frames, bias):
+    layer = unsettle(nn.Linear(770, 300, bias=bias))
+    works = [partial(torch.no_grad()(layer), torch.randn(count, 1, 770)) for count in frames]
+    expected = [work() for work in works]
+    with fast_kernels(layer, keep_layout=True), precision():
+        for work, among, plain in zip(works, together(works), expected, strict=True):
+            assert torch.equal(among, together([work])[0])
+            assert_close(among, plain, 1e-4 if precision is nullcontext else 0.1)
+
+
+def test_short_utterances_share_one_product():
+    layer = nn.Linear(256, 256)
+    works = [partial(torch.no_grad()(layer), torch.ones(20, 256))] * 12
+    with fast_kernels(layer, keep_layout=True), torch.autograd.profiler.profile() as trace:
+        together(works)
+    assert [event.name for event in trace.function_events].count("mkldnn::_linear_pointwise") == 1
+
+
+@given(st.lists(st.integers(0, SHORT)))
+def test_groups_hold_each_utterance_once_and_fit_a_product(frames):
+    made = list(groups(dict(enumerate(frames))))
+    assert sorted(index for group in made for index in group) == list(range(len(frames)))
+    rows = [sum(frames[index] for index in group) for group in made]
+    assert all(each <= ROWS for each in rows)
+    assert all(each > ROWS - SHORT for each in rows[:-1])
 
 
 def test_onednn_does_the_work_and_only_meanwhile():

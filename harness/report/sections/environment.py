@@ -53,6 +53,7 @@ def blocks(results: Results) -> Iterator[Block]:
 
 def _run(results: Results) -> Facts:
     settings = results.settings
+    in_bfloat16 = [f"{m.name} ({task})" for m in results.models for task in m.bfloat16_tasks]
     return Facts(
         "Run",
         {
@@ -65,6 +66,7 @@ def _run(results: Results) -> Facts:
             "Utterance set": results.utterance_set.id,
             "Seed": str(settings.seed),
             "Extraction kernels": None if settings.tuned_kernels else "torch's own",
+            "Extracted in bfloat16": ", ".join(in_bfloat16) or None,
             "TF32": "allowed" if settings.tf32 else "off",
         },
     )

@@ -114,6 +114,11 @@ def _quality(results: Results) -> Iterator[str | Citation]:
             " A linear probe was fitted to each hidden state of each frozen model, and the state "
             f"was chosen without the test data, under protocol {results.protocol}."
         )
+    if rounded := [model.name for model in results.models if model.bfloat16_tasks]:
+        yield (
+            f" Features of {listed(rounded, len(rounded))} were extracted with their large matrix "
+            "products in bfloat16, after a check against float32."
+        )
     for task, record in results.tasks.items():
         name = PAPER_TASKS[task].description if task in PAPER_TASKS else f"{record.kind} ({task})"
         yield f" For {name} we used "

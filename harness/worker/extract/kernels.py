@@ -4,7 +4,6 @@ Matrix products go to oneDNN, and convolutions keep their channels last, where t
 the input, the output and the weight on every call.
 """
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,13 +13,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from harness.worker.onednn import HAS_ONEDNN, linear
+from harness.worker.extract.products import product
+from harness.worker.extract.together import shared_product
+from harness.worker.onednn import HAS_ONEDNN
 
 # Overlapping windows are copied out in blocks of this size, to stay in the processor's cache.
 _WINDOW_VALUES = 2**21
 
 _plain_linear = F.linear
-_plain_attention = F.scaled_dot_product_attention
 _plain_conv1d = F.conv1d
 _plain_group_norm = F.group_norm
 
@@ -35,7 +35,7 @@ def fast_kernels(model: nn.Module, *, keep_layout: bool) -> Iterator[None]:
     if not HAS_ONEDNN:
         yield
         return
-    kernels: dict[str, object] = {"linear": _linear, "scaled_dot_product_attention": _attention}
+    kernels: dict[str, object] = {"linear": _linear}
     if not keep_layout:
         _fold_weight_norm(model)
         kernels |= {"conv1d": _conv1d, "group_norm": _group_norm}
@@ -76,37 +76,8 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         and input.shape[-1] == weight.shape[1]
         and (bias is None or (bias.shape == weight.shape[:1] and bias.is_contiguous()))
     ):
-        return linear(input, weight.contiguous(), bias)
+        return shared_product(input, weight, bias)
     return _plain_linear(input, weight, bias)
-
-
-def _attention(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Tensor:
-    is_simple = attn_mask is None and not dropout_p and not is_causal
-    is_one_utterance = query.ndim == 4 and len(query) == 1
-    if not (
-        is_simple
-        and is_one_utterance
-        and query.shape == key.shape == value.shape
-        and _are_plain(query, key, value)
-    ):
-        return _plain_attention(
-            query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
-        )
-    query = query * (1 / math.sqrt(query.shape[-1]) if scale is None else scale)
-    heads = [
-        linear(linear(queries, keys.contiguous()).softmax(-1), values.contiguous().T)
-        for queries, keys, values in zip(query[0], key[0], value[0], strict=True)
-    ]
-    return torch.stack(heads, dim=1).unsqueeze(0).transpose(1, 2)
 
 
 def _conv1d(
@@ -140,7 +111,7 @@ def _channel_last_conv1d(
         channels, taps = weight.shape[1:]
         windows = frames.flatten(1).unfold(1, taps * channels, step * channels)
         blocks = windows.split(max(1, _WINDOW_VALUES // (taps * channels)), dim=1)
-        outputs = [linear(block, _as_matrix(weight), bias) for block in blocks]
+        outputs = [product(block, _as_matrix(weight), bias) for block in blocks]
         return (torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]).transpose(1, 2)
     image = frames.unsqueeze(1).permute(0, 3, 1, 2)
     result: Tensor = torch.ops.mkldnn._convolution_pointwise(
@@ -160,7 +131,7 @@ def _channel_last_conv1d(
 
 @cache
 def _as_matrix(weight: Tensor) -> Tensor:
-    return weight.detach().transpose(1, 2).flatten(1).contiguous()
+    return nn.Parameter(weight.detach().transpose(1, 2).flatten(1), requires_grad=False)
 
 
 @cache

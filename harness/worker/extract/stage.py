@@ -2,17 +2,21 @@
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import torch
 
-from harness.contract.features import ExtractJob, ExtractResult, UtteranceFeatures
+from harness.contract.features import ExtractJob, ExtractResult, Precision, UtteranceFeatures
 from harness.errors import InputError
 from harness.worker.audio import AudioSet
 from harness.worker.extract.folder import FeatureFolder
 from harness.worker.extract.kernels import fast_kernels
+from harness.worker.extract.precision import bfloat16_if_harmless
 from harness.worker.extract.states import Extractor
+from harness.worker.extract.together import SHORT, groups, together
 from harness.worker.processes import CAN_FORK, count_processes, in_pool, in_processes
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.file_hooks import EXTRACTION_THREAD
@@ -44,24 +48,33 @@ def extract(job: ExtractJob, folder: Path) -> ExtractResult:
         )
     is_adapter = job.model.adapter is not None
     tuned = job.device == "cpu" and job.tuned_kernels
-    with fast_kernels(upstream, keep_layout=is_adapter) if tuned else nullcontext():
+    audio = AudioSet(job.audio.path)
+    with ExitStack() as kernels:
+        if tuned:
+            kernels.enter_context(fast_kernels(upstream, keep_layout=is_adapter))
         extractor = Extractor(upstream, job)
         if is_adapter:
             extractor.require_no_memory()
-        utterances = _extract_all(extractor, job, folder)
+        precision: Precision = "float32"
+        if tuned and job.bfloat16:
+            precision = kernels.enter_context(bfloat16_if_harmless(extractor, audio))
+        share = tuned and upstream.is_from_library
+        utterances = _extract_all(extractor, job, audio, folder, share=share)
     return ExtractResult(
         form=job.form,
         **extractor.shape._asdict(),
         normalize=upstream.normalize,
         loading=upstream.loading,
+        precision=precision,
         scales=extractor.scales.tolist(),
         utterances=utterances,
         sha256=hashlib.sha256("".join(each.sha256 for each in utterances).encode()).hexdigest(),
     )
 
 
-def _extract_all(extractor: Extractor, job: ExtractJob, path: Path) -> list[UtteranceFeatures]:
-    audio = AudioSet(job.audio.path)
+def _extract_all(
+    extractor: Extractor, job: ExtractJob, audio: AudioSet, path: Path, *, share: bool
+) -> list[UtteranceFeatures]:
     utterances = audio.utterances
     folder = FeatureFolder(path, job.form, extractor.shape, len(utterances))
     done: dict[int, UtteranceFeatures] = {}
@@ -70,7 +83,7 @@ def _extract_all(extractor: Extractor, job: ExtractJob, path: Path) -> list[Utte
             done[index] = features
             report_progress(_LABEL, len(done), len(utterances))
 
-    def work(index: int) -> tuple[int, UtteranceFeatures]:
+    def store(index: int) -> tuple[int, UtteranceFeatures]:
         utterance = utterances[index]
         with torch.inference_mode():
             states = extractor.states(utterance, audio.waveform(utterance))
@@ -80,18 +93,25 @@ def _extract_all(extractor: Extractor, job: ExtractJob, path: Path) -> list[Utte
 
     pending = [index for index in range(len(utterances)) if index not in done]
     folder.require_space([utterances[index] for index in pending], extractor.stored_type.itemsize)
+    frames = {index: utterances[index].samples // extractor.shape.stride for index in pending}
+    short = {index: count for index, count in frames.items() if share and count <= SHORT}
     # The shortest and the longest fail at once if any will, and the processes finish together.
     pending.sort(key=lambda index: -utterances[index].samples)
-    order = pending[-1:] + pending[:-1]
-    longest = max((each.samples for each in utterances), default=0) or 1
-    processes = min(count_processes(_BYTES_PER_SAMPLE * longest), len(order))
+    batches = [*([index] for index in pending if index not in short), *groups(short)]
+    batches = batches[-1:] + batches[:-1]
+
+    def work(number: int) -> list[tuple[int, UtteranceFeatures]]:
+        first, *_ = batch = batches[number]
+        return together([partial(store, i) for i in batch]) if first in short else [store(first)]
+
+    largest = max((sum(utterances[i].samples for i in batch) for batch in batches), default=0) or 1
+    order = range(len(batches))
+    processes = min(count_processes(_BYTES_PER_SAMPLE * largest), len(order))
     if job.device == "cuda":
         results = in_pool(ThreadPoolExecutor(_GPU_THREADS, EXTRACTION_THREAD), work, order)
-    elif processes > 1:
-        results = in_processes(work, order, processes)
     else:
-        results = map(work, order)
-    for index, features in results:
+        results = in_processes(work, order, processes)
+    for index, features in chain.from_iterable(results):
         folder.record(features)
         done[index] = features
         report_progress(_LABEL, len(done), len(utterances))

@@ -1,5 +1,6 @@
 """One utterance's states: computed, checked, and put in the form in which they are stored."""
 
+from contextlib import nullcontext
 from threading import Lock
 
 import torch
@@ -10,7 +11,7 @@ from torch.jit._fuser import optimized_execution
 from harness.contract.audio import SAMPLE_RATE, Utterance
 from harness.contract.features import ExtractJob
 from harness.errors import HarnessError, InputError
-from harness.worker.upstreams.shape import measure_shape
+from harness.worker.upstreams.shape import Shape, measure_shape
 from harness.worker.upstreams.upstream import Upstream, noise
 
 # Above the variance that float32's rounding gives a constant frame, by a wide margin.
@@ -20,9 +21,15 @@ _RELATIVE_EPSILON = 1e-10
 class Extractor:
     def __init__(self, upstream: Upstream, job: ExtractJob) -> None:
         self._upstream, self._job = upstream.to(job.device), job
-        self._model_lock = Lock()
-        self.shape = measure_shape(lambda samples: [s.shape for s in self._run(noise(samples))])
-        self.scales = self._measure_scales()
+        # On a CPU, passes take turns by themselves.
+        self._model_lock = Lock() if job.device == "cuda" else nullcontext()
+        first = self._run(noise())
+        self.shape = (
+            Shape(len(first), first[0].shape[2], job.stride)
+            if job.stride
+            else measure_shape(lambda samples: [s.shape for s in self._run(noise(samples))])
+        )
+        self.scales = self._measure_scales(torch.cat(first))
         # A single state is not layer-normed, and may span more decades than float16 does.
         is_bounded = self.shape.layers > 1 or job.model.is_fbank
         self.stored_type = torch.half if job.form == "normalised" and is_bounded else torch.float
@@ -57,6 +64,9 @@ class Extractor:
             )
         return states.to(torch.promote_types(states.dtype, torch.float32))
 
+    def normalised_states(self, waveform: Tensor) -> Tensor:
+        return _layer_norm(torch.cat(self._run(waveform)).float())
+
     def stored_form(self, utterance: Utterance, states: Tensor) -> tuple[Tensor | None, Tensor]:
         """The frames to store, if any, and the time average, both on the CPU."""
         scales = self.scales.to(states)[:, None]
@@ -71,11 +81,11 @@ class Extractor:
         frames = _layer_norm(states) if len(states) > 1 else states / scales
         return frames.to(self.stored_type).cpu(), pooled
 
-    def _measure_scales(self) -> Tensor:
+    def _measure_scales(self, states: Tensor) -> Tensor:
         """The size of each state for a fixed sound, so that no utterance affects another."""
         if self._job.form == "raw" or self._job.model.is_fbank:
             return torch.ones(self.shape.layers)
-        states = torch.cat(self._run(noise())).cpu().double()
+        states = states.cpu().double()
         if len(states) > 1:  # Layer norm will take each frame's mean away.
             states = states - states.mean(dim=2, keepdim=True)
         sizes = states.square().mean(dim=(1, 2)).sqrt()

@@ -38,6 +38,7 @@ def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
             outputs=_outputs([fit for _, fit in choice.best.values()]),
             featureless=featureless,
             frame_repeats=probe.frame_repeats,
+            precision=stored.precision,
         )
         if job.cuts:
             result.write(folder / cut_file(cut))

@@ -22,6 +22,7 @@ class Stored:
         self.layers = min(job.states or self._extracted.layers, self._extracted.layers)
         self.width = self._extracted.width
         self.stride = self._extracted.stride
+        self.precision = self._extracted.precision
 
     def position(self, example: Example) -> int:
         return self._positions[example.id]
