@@ -55,12 +55,25 @@ def s3prl_extract(checkpoint, audio_folder, out, threads=None):
         torch.save(torch.cat(list(states)), Path(out, f"{index}.pt"))
 
 
-def sgemm_rates():
-    """Prints the MACs per second of torch's two float32 libraries: its BLAS, then oneDNN."""
+@torch.no_grad()
+def whisper_extract(folder, audio_folder, out):
+    """s3prl has no Whisper, so this is transformers' own way."""
+    from transformers import WhisperFeatureExtractor, WhisperModel
+
+    front_end = WhisperFeatureExtractor.from_pretrained(folder)
+    encoder, audio = WhisperModel.from_pretrained(folder).encoder, AudioSet(Path(audio_folder))
+    for index, utterance in enumerate(audio.utterances):
+        given = front_end(audio.waveform(utterance)[0], sampling_rate=16_000, return_tensors="pt")
+        states = encoder(given.input_features, output_hidden_states=True).hidden_states
+        heard = torch.cat(states)[:, : utterance.samples // 320].clone()
+        torch.save(heard, Path(out, f"{index}.pt"))
+
+
+def sgemm_rate():
+    """Prints the MACs per second of the faster of torch's two float32 libraries."""
     size = 3072
     left, right = torch.randn(2, size, size)
-    for product in (torch.mm, linear):
-        print(size**3 / min(_timed(product, left, right) for _ in range(5)))
+    print(size**3 / min(_timed(product, left, right) for product in 5 * (torch.mm, linear)))
 
 
 def plain_steps(job_file, pooled_files=None):

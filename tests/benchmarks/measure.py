@@ -1,11 +1,13 @@
 """Times work that child processes do, and watches their memory."""
 
 import os
+import shutil
 import subprocess
+import sys
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -20,6 +22,8 @@ from tests.support import ROOT, new_store
 
 # Of one core. Reading memory is slow, and would otherwise hold back the work that is timed.
 WATCHING_SHARE = 0.02
+FIRST_RELEASE = "50d4f98"
+PYTHON = ROOT / ".venv" / "bin" / "python"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Sample:
     seconds: float
     peak_bytes: int
     output: object = None
+    # Shown after the figures.
+    remark: str = ""
 
 
 def measured(work):
@@ -52,20 +58,18 @@ def measured(work):
     return Sample(time.perf_counter() - started, peak, output)
 
 
-@dataclass(frozen=True)
-class Race:
-    title: str
-    ours: Callable[[], Sample]
-    baseline: Callable[[], Sample] | None = None
+def race(bench, title, ours, *baselines):
+    """A row for each baseline, which is a pair of its name and its work.
 
-    def run(self, repeats):
-        """The sides take turns, so that both meet the same state of the machine."""
-        rounds = [(self.ours(), self.baseline and self.baseline()) for _ in range(repeats)]
-        ours, baseline = zip(*rounds, strict=True)
-        if self.baseline is None:
-            return [self.title, _summary(ours), "", ""]
-        ratios = [theirs.seconds / mine.seconds for mine, theirs in rounds]
-        return [self.title, _summary(ours), _summary(baseline), spread(ratios, "x")]
+    The sides take turns, so that all meet the same state of the machine.
+    """
+    mine, *others = bench.turns(ours, *(work for _, work in baselines))
+    if not baselines:
+        yield [title, summary(mine), "", ""]
+    for (name, _), theirs in zip(baselines, others, strict=True):
+        ratios = [their.seconds / my.seconds for my, their in zip(mine, theirs, strict=True)]
+        yield [title, summary(mine), f"{name}: {summary(theirs)}", spread(ratios, "x")]
+        title = "the same"
 
 
 def spread(values, unit):
@@ -73,9 +77,12 @@ def spread(values, unit):
     return f"{middle}{unit}" + (f" ({low} to {high})" if len(values) > 1 else "")
 
 
-def _summary(samples):
+def summary(samples):
     peak = max(sample.peak_bytes for sample in samples)
-    return f"{spread([sample.seconds for sample in samples], ' s')}, {peak / 1e9:.2f} GB"
+    times = spread([sample.seconds for sample in samples], " s")
+    return ", ".join(
+        filter(None, [times, peak > 5e7 and f"{peak / 1e9:.1f} GB", samples[0].remark])
+    )
 
 
 class Bench:
@@ -93,8 +100,36 @@ class Bench:
         folder.mkdir()
         return folder
 
-    def harness(self, *arguments):
-        return self.command([ROOT / ".venv" / "bin" / "harness", *arguments], {})
+    def turns(self, *works):
+        """Each work's samples."""
+        return list(zip(*([work() for work in works] for _ in range(self.repeats)), strict=True))
+
+    def empty_store(self):
+        """Environments and weights stay."""
+        for entry in self.store.root.iterdir():
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry)
+
+    def harness(self, *arguments, **variables):
+        return self.command([PYTHON.with_name("harness"), *arguments], variables)
+
+    def released(self, *arguments):
+        """The same command of the first release."""
+        command = [sys.executable, "-m", "harness", *arguments]
+        return self.command(command, {"PYTHONPATH": str(self._first_release)})
+
+    @cached_property
+    def _first_release(self):
+        folder = self.new_folder()
+        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        return folder
+
+    @cached_property
+    def docker(self):
+        """The variables that lead a command to the tests' engine."""
+        names = {"DOCKER_HOST": "DOCKER_HOST", "HARNESS_BASE_IMAGE": "BASE_IMAGE"}
+        return {name: os.environ[f"HARNESS_TEST_{setting}"] for name, setting in names.items()}
 
     def job(self, job, family):
         self.runtime.build(Family.bundled(family))
@@ -110,11 +145,11 @@ class Bench:
         command = [python, "-m", "tests.benchmarks.baselines", name, *arguments]
         return self.command(command, {"PYTHONPATH": str(ROOT), "DS_ACCELERATOR": "cpu"})
 
-    def command(self, command, variables):
-        variables = {"HARNESS_HOME": str(self.store.root), "HARNESS_OFFLINE": "1", **variables}
+    def command(self, command, variables, folder=None):
+        variables = {"HARNESS_HOME": str(self.store.root), **variables}
 
         def run():
-            options = {"cwd": self.folder, "capture_output": True, "text": True}
+            options = {"cwd": folder or self.folder, "capture_output": True, "text": True}
             done = subprocess.run(list(map(str, command)), env=os.environ | variables, **options)
             assert done.returncode == 0, done.stdout + done.stderr
             return done.stdout

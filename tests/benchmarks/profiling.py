@@ -1,14 +1,17 @@
 """`harness profile`, whole command, against the SUPERB Challenge's procedure."""
 
+import json
+
 from harness.analysis.published import leaderboard
 from harness.contract.audio import Length
 from harness.contract.cost import ProfileJob
 from harness.corpora.profiling import standard_lengths
 from harness.models.model import resolve
 from harness.models.targets import bundled_manifests, read_target
-from tests.benchmarks.measure import Race, Sample
+from tests.benchmarks.measure import Sample, race
+from tests.benchmarks.recordings import write_clips
+from tests.end_to_end.support import VENV
 
-VENV = ("--runtime", "venv")
 # The eleven baselines run on two of the 32 utterances and one warm-up, and are scaled up.
 EVERY = 16
 
@@ -27,11 +30,12 @@ def _challenge(bench, name, every):
 
 def one_model(bench):
     bench.harness("profile", "wav2vec2", *VENV)
-    yield Race(
-        "`harness profile wav2vec2 --force`",
+    yield from race(
+        bench,
+        "`profile wav2vec2`",
         lambda: bench.harness("profile", "wav2vec2", "--force", *VENV),
-        lambda: _challenge(bench, "wav2vec2", 1),
-    ).run(bench.repeats)
+        ("the Challenge's procedure", lambda: _challenge(bench, "wav2vec2", 1)),
+    )
 
 
 def eleven_models(bench):
@@ -44,15 +48,36 @@ def eleven_models(bench):
         samples = [_challenge(bench, name, EVERY) for name in names]
         return Sample(sum(s.seconds for s in samples), max(s.peak_bytes for s in samples))
 
-    yield Race(
-        "the paper's eleven models in one command",
+    yield from race(
+        bench,
+        "the paper's eleven models in one `profile`",
         lambda: bench.harness("profile", *names, "--force", *VENV),
-        model_by_model,
-    ).run(bench.repeats)
+        ("the same, scaled up", model_by_model),
+    )
 
 
-def start_up(bench):
-    unchanged = ("profile", "wav2vec2", *VENV)
-    bench.harness(*unchanged)
-    yield Race("an unchanged `harness profile`", lambda: bench.harness(*unchanged)).run(9)
-    yield Race("`harness --help`", lambda: bench.harness("--help")).run(9)
+def many_files(bench):
+    arguments = (
+        "profile",
+        "wav2vec2",
+        "--audio",
+        write_clips(bench, 5000, 0.5, 8),
+        "--json",
+        *VENV,
+    )
+    counts = set()
+
+    def first(command):
+        bench.empty_store()
+        done = command(*arguments)
+        cost = json.loads(done.output)["models"][0]["cost"]
+        counts.add(tuple(each["upstream_macs"] for each in cost["utterances"]))
+        assert len(counts) == 1
+        return done
+
+    yield from race(
+        bench,
+        "`profile wav2vec2 --audio`, 5,000 files of 0.5 to 8 s",
+        lambda: first(bench.harness),
+        ("release 0.1.0", lambda: first(bench.released)),
+    )

@@ -1,52 +1,71 @@
 """A ranking, from an empty store to the report."""
 
-import shutil
-import subprocess
-import sys
+import json
+from dataclasses import replace
 
-from tests.benchmarks.measure import Race
-from tests.end_to_end.support import VENV
+from tests.benchmarks.measure import PYTHON, race
+from tests.benchmarks.peers import REQUIREMENTS
+from tests.end_to_end.support import VENV, data_options
 from tests.support import ROOT, WAV2VEC2_960H, hub_folder
 
-# The release whose only short way to a ranking was `quick`.
-FIRST_RELEASE = "50d4f98"
 MODEL = "wav2vec2-960h"
 
 
-def _from_nothing(bench, run):
-    """Environments and weights stay."""
-    for entry in bench.store.root.iterdir():
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.rmtree(entry)
-    return run()
+def _first_run(bench, command, *options):
+    hub_folder(*WAV2VEC2_960H)
+    bench.empty_store()
+    data = {"librispeech": bench.data / "librispeech-slice", "noise": bench.data / "noise"}
+    return command("run", MODEL, *data_options(data), *options, *VENV)
 
 
 def first_linear_run(bench):
-    hub_folder(*WAV2VEC2_960H)
-    released = bench.new_folder()
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
-    data = (
-        f"--data=librispeech={bench.data}/librispeech-slice",
-        f"--data=noise={bench.data}/noise",
-    )
-    arguments = ("run", MODEL, *data, *VENV)
-
-    def quick():
-        command = [sys.executable, "-m", "harness", *arguments, "--suite=quick"]
-        return bench.command(command, {"PYTHONPATH": str(released)})
-
-    yield Race(
+    for command in (bench.harness, bench.released):
+        command("build", MODEL, "fbank", "probes", *VENV)
+    yield from race(
+        bench,
         "a first `linear` run of a Base model",
-        lambda: _from_nothing(bench, lambda: bench.harness(*arguments, "--suite=linear")),
-        lambda: _from_nothing(bench, quick),
-    ).run(bench.repeats)
+        lambda: _first_run(bench, bench.harness, "--suite=linear"),
+        ("`quick` of release 0.1.0", lambda: _first_run(bench, bench.released, "--suite=quick")),
+    )
+
+
+def depths(bench):
+    yield from race(
+        bench,
+        "the same with `--depth 3,6,9,12`",
+        lambda: _first_run(bench, bench.harness, "--suite=linear", "--depth=3,6,9,12"),
+    )
 
 
 def digits(bench):
-    hub_folder(*WAV2VEC2_960H)
-    arguments = ("run", MODEL, f"--dataset=digits={bench.data}/fsdd/digits.csv", *VENV)
-    yield Race(
-        "spoken digits with a Base model, every layer",
-        lambda: _from_nothing(bench, lambda: bench.harness(*arguments)),
-    ).run(bench.repeats)
+    table, peers, uv = (
+        bench.data / "fsdd" / "digits.csv",
+        bench.new_folder(),
+        PYTHON.with_name("uv"),
+    )
+    bench.command([uv, "venv", "--python=3.11", peers], {})
+    bench.command([uv, "pip", "install", "--python", peers, "--compile", *REQUIREMENTS], {})
+    weights = hub_folder(*WAV2VEC2_960H)
+
+    def ours():
+        done = _first_run(bench, bench.harness, f"--dataset=digits={table}", "--json")
+        accuracy = json.loads(done.output)["models"][0]["tasks"]["digits"]["accuracy"]
+        return replace(done, remark=f"{accuracy:.1f}% right")
+
+    def peer(name):
+        folder = bench.new_folder()
+        variables = {"DIGITS": table, "MODEL": weights, "PYTHONPATH": ROOT, "HOME": folder}
+        done = bench.command(
+            [peers / "bin" / "python", "-m", f"tests.benchmarks.peers.with_{name}"],
+            {key: str(value) for key, value in variables.items()} | {"HF_HUB_OFFLINE": "1"},
+            folder,
+        )
+        return replace(done, remark=f"{float(done.output.split()[-1]):.1%} right")
+
+    yield from race(
+        bench,
+        "`run --dataset` on 660 spoken digits, Base, every state",
+        ours,
+        ("X-ARES, last state", lambda: peer("xares")),
+        ("MAEB, last state", lambda: peer("maeb")),
+    )

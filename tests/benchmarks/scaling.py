@@ -1,40 +1,35 @@
-"""Ten times the usual size beside the usual size: time may grow tenfold, and memory not at all."""
+"""A usual size beside a far larger one: time may grow in proportion, and memory not at all."""
 
-import shutil
-
-import soundfile
-
-from tests.benchmarks.measure import Race
+from tests.benchmarks.measure import race
+from tests.benchmarks.recordings import write_clips
 from tests.end_to_end.support import VENV, write_model
-from tests.support import WHISPER_TINY, hub_folder
+from tests.support import WAV2VEC2_960H, hub_folder
 
 
-def _race(bench, title, run, usual):
-    return Race(title, lambda: run(usual), lambda: run(10 * usual)).run(bench.repeats)
+def many_rows(bench):
+    hub_folder(*WAV2VEC2_960H)
+    few, many = (write_clips(bench, count, 0.3, 0.5) for count in (500, 5000))
 
+    def run(folder):
+        bench.empty_store()
+        return bench.harness("run", "wav2vec2-960h", f"--dataset=when={folder}", *VENV)
 
-def many_utterances(bench):
-    hub_folder(*WHISPER_TINY)
-    folders = {copies: bench.new_folder() for copies in (1, 10)}
-    for file in (bench.data / "LibriSpeech").rglob("*.flac"):
-        samples, rate = soundfile.read(file)
-        for copies, folder in folders.items():
-            for copy in range(copies):  # No two are alike, even in length.
-                soundfile.write(folder / f"{file.stem}-{copy}.flac", samples[400 * copy :], rate)
-
-    def run(copies):
-        shutil.rmtree(bench.store.root / "audio", ignore_errors=True)
-        return bench.harness("run", "whisper-tiny", "--audio", folders[copies], "--force", *VENV)
-
-    yield _race(bench, "32 utterances, then 320", run, 1)
+    title = "`run --dataset` on 500 clips of 0.4 s, Base"
+    yield from race(bench, title, lambda: run(few), ("5,000 clips", lambda: run(many)))
 
 
 def many_manifests(bench):
     folder = bench.new_folder()
     manifests = [write_model(folder, f"m{number}", width=16 + number) for number in range(150)]
+    bench.harness("build", manifests[0], *VENV)
 
     def run(number):
         return bench.harness("profile", *manifests[:number], "--force", *VENV)
 
-    yield Race("one small model, then forty", lambda: run(1), lambda: run(40)).run(bench.repeats)
-    yield _race(bench, "15 manifests, then 150", run, 15)
+    yield from race(
+        bench,
+        "`profile` of one small adapter",
+        lambda: run(1),
+        ("40 of them", lambda: run(40)),
+        ("150 of them", lambda: run(150)),
+    )

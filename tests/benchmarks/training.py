@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 
 from harness.suites.recipe import load_suite
-from tests.benchmarks.measure import Race, Sample
+from tests.benchmarks.measure import Sample, race
 from tests.probes.plain import split_pooled_file
 from tests.probes.problems import Clip, make_clip, store_job
 
@@ -40,19 +40,19 @@ def _sequence_race(bench, task, batch_size):
         )
         for form in ("normalised", "raw")
     )
-    row = Race(
+    yield from race(
+        bench,
         f"an {task.upper()} step, {batch_size} utterances of 2 to 6 s",
         lambda: _our_step(bench, ours, 12),
-        lambda: _plain_step(bench, plain, 2),
-    ).run(bench.repeats)
+        ("plain torch", lambda: _plain_step(bench, plain, 2)),
+    )
     shutil.rmtree(folder)
-    return row
 
 
 def sequence_steps(bench):
     schedules = load_suite("minisuperb").recipe.training
     for task in ("asr", "se", "ss"):
-        yield _sequence_race(bench, task, getattr(schedules, task).batch_size)
+        yield from _sequence_race(bench, task, getattr(schedules, task).batch_size)
 
 
 def sid_sweep(bench):
@@ -71,8 +71,9 @@ def sid_sweep(bench):
         learning_rates=[1e-4, 1e-3, 1e-2, 1e-1],
     )
     pooled_files = split_pooled_file(job.features.path, folder / "plain")
-    yield Race(
+    yield from race(
+        bench,
         "a SID update at four rates",
         lambda: _our_step(bench, job, 1500),
-        lambda: _plain_step(bench, job, 50, pooled_files),
-    ).run(bench.repeats)
+        ("plain torch", lambda: _plain_step(bench, job, 50, pooled_files)),
+    )

@@ -11,7 +11,6 @@ from threading import Thread, current_thread
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from harness.worker.extract.products import is_large, product
@@ -94,10 +93,7 @@ def shared_product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 @torch.inference_mode()
 def _products(parts: list[Tensor], weight: Tensor) -> Sequence[Tensor]:
-    sizes = [len(part) for part in parts]
-    rows = F.pad(torch.cat(parts), (0, 0, 0, -sum(sizes) % ROWS))
-    blocks = [product(block, weight) for block in rows.split(ROWS)]
-    answers: Sequence[Tensor] = (torch.cat(blocks) if blocks[1:] else blocks[0]).split(
-        [*sizes, len(rows) - sum(sizes)]
-    )
-    return answers[:-1]
+    filler = parts[0].new_zeros(-sum(map(len, parts)) % ROWS, weight.shape[1])
+    blocks = [product(block, weight) for block in torch.cat([*parts, filler]).split(ROWS)]
+    answers = torch.cat(blocks) if blocks[1:] else blocks[0]
+    return answers.split_with_sizes([len(part) for part in (*parts, filler)])[:-1]
