@@ -65,7 +65,11 @@ class Dispatcher:
         """A count keeps only one core busy, so by default several run at once."""
         if self._request.on_slurm or self._request.jobs or self._request.latency:
             return self.apply(step, evaluations)
-        return self._apply_here(step, evaluations, min(_COUNTS_AT_ONCE, _usable_cores()))
+        # One model of each family comes first, so that their libraries are imported side by side.
+        firsts = {each.model.family: each for each in reversed(evaluations)}
+        order = sorted(evaluations, key=lambda each: each is not firsts[each.model.family])
+        self._apply_here(step, order, min(_COUNTS_AT_ONCE, _usable_cores()))
+        return evaluations
 
     def _apply_here(self, step: Step, evaluations: list[Evaluation], jobs: int) -> list[Evaluation]:
         workers = max(1, min(jobs, len(evaluations)))

@@ -10,16 +10,17 @@ from harness.worker.cost import upstream_count
 from harness.worker.cost.arithmetic import StandInArithmetic
 from harness.worker.cost.counter import counting
 from harness.worker.cost.stage import profile
+from tests.cost.support import Calls
 from tests.upstreams.test_extract import SMALL
 
 
 class Layer(nn.Linear):
     def __init__(self, times):
         super().__init__(4, 4)
-        self.times, self.runs = times, []
+        self.times, self._runs = times, []
 
     def forward(self, x, turn):
-        self.runs.append(None)
+        self._runs.append(None)
         for _ in range(self.times(self, turn)):
             x = super().forward(x)
         return x, turn
@@ -58,7 +59,24 @@ def test_what_the_work_depends_on(times, wrap, products, runs):
         counts = [counter.count(x) for _ in products]
     assert [count.macs for count in counts] == [80 * each for each in products]
     assert [count.reached for count in counts] == [[count.macs] for count in counts]
-    assert len(model.layers[0].runs) == runs
+    assert len(model.layers[0]._runs) == runs
+
+
+def test_only_layers_with_the_same_settings_stand_for_each_other():
+    def as_set(layer, _):
+        return layer.setting
+
+    layers = nn.ModuleList(Layer(as_set) for _ in range(3))
+    for layer, setting in zip(layers, (1, 2, 1), strict=True):
+        layer.setting = setting
+    model = Calls(lambda layers, x: [layer(x, 0)[0] for layer in layers], layers=layers)
+    arithmetic, inputs = StandInArithmetic(), [torch.zeros(frames, 4) for frames in (5, 6, 7)]
+    arithmetic.stand_in(inputs)
+    with counting(model, arithmetic) as counter, counter.remembering_layers():
+        *_, last = map(counter.count, inputs)
+    assert last.modules == {"layers.0": 112, "layers.1": 224, "layers.2": 112}
+    assert last.reached == [112, 336, 448]
+    assert [len(layer._runs) for layer in layers] == [3, 3, 1]
 
 
 def test_counts_do_not_depend_on_the_cores(monkeypatch):
@@ -67,5 +85,5 @@ def test_counts_do_not_depend_on_the_cores(monkeypatch):
     monkeypatch.setattr(upstream_count, "_LENGTHS_AT_A_TIME", 8)
     monkeypatch.setenv("HARNESS_CORES", "3")
     spread = profile(job)
-    monkeypatch.setattr(upstream_count, "_FEW_LENGTHS", len(lengths))
+    monkeypatch.setenv("HARNESS_CORES", "1")
     assert spread == profile(job)

@@ -1,6 +1,5 @@
 """A model with and without the shortcuts for many utterances, in any family's interpreter."""
 
-import os
 from functools import partial
 from unittest.mock import patch
 
@@ -8,7 +7,7 @@ import torch
 
 from harness.contract.audio import Length
 from harness.contract.cost import ProfileJob
-from harness.worker.cost import ledger, upstream_count
+from harness.worker.cost import counter, ledger
 from harness.worker.cost.stage import profile
 from harness.worker.extract import products, together
 from harness.worker.extract.kernels import fast_kernels
@@ -19,12 +18,9 @@ def counted_both_ways(spec, sizes):
     """The plain result, the result with remembered layers, and how many layers were not run."""
     lengths = [Length(id=f"clip{i}", samples=size, bucket="short") for i, size in enumerate(sizes)]
     job, repeat = ProfileJob(model=spec, lengths=lengths), ledger.Ledger.repeat
-    plain = profile(job)
-    with (
-        patch.object(upstream_count, "_FEW_LENGTHS", 0),
-        patch.object(ledger.Ledger, "repeat", autospec=True, side_effect=repeat) as repeats,
-        patch.dict(os.environ, HARNESS_CORES="1"),
-    ):
+    with patch.object(counter, "remembered_layers", return_value=[]):
+        plain = profile(job)
+    with patch.object(ledger.Ledger, "repeat", autospec=True, side_effect=repeat) as repeats:
         return plain, profile(job), repeats.call_count
 
 

@@ -22,7 +22,7 @@ from harness.worker.cost.modes import CallMode, OperatorMode
 from harness.worker.cost.operators import tensors_in
 from harness.worker.cost.origins import Origins
 from harness.worker.cost.recurrent_2022 import Recurrent, operations_2022
-from harness.worker.cost.repeats import RememberedLayer, stacked_layers
+from harness.worker.cost.repeats import remembered_layers
 from harness.worker.cost.torchscript import noticing_lists, python_modules
 
 
@@ -85,9 +85,10 @@ class MacCounter:
     def remembering_layers(self) -> Iterator[None]:
         assert isinstance(self._arithmetic, StandInArithmetic)
         with ExitStack() as stack:
-            for layer in stacked_layers(self._model):
-                remembered = RememberedLayer(layer, self._arithmetic, lambda: self._ledger)
-                stack.enter_context(patch.object(layer, "forward", remembered))
+            for layer, forward in remembered_layers(
+                self._model, self._arithmetic, lambda: self._ledger
+            ):
+                stack.enter_context(patch.object(layer, "forward", forward))
             yield
 
     def enter(self, module: nn.Module, _inputs: object) -> None:

@@ -1,9 +1,10 @@
-"""Counts a layer once for each shape of its input. Thousands of lengths give few numbers of frames.
+"""Counts like layers once for each shape of their input.
 
 This is for the libraries' own models, whose layers pass on nothing but their outputs, and for
 passes on stand-ins, where work follows from shapes. A layer that shows otherwise is always run.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,8 +16,6 @@ from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 from harness.worker.cost.arithmetic import StandInArithmetic
 from harness.worker.cost.ledger import Ledger
 from harness.worker.cost.recurrent_2022 import Recurrent
-
-_PLAIN = (type(None), bool, int, float, str)
 
 
 class _Layout(NamedTuple):
@@ -37,63 +36,90 @@ class _PassedOn(NamedTuple):
 
 @dataclass(frozen=True)
 class _Call:
-    macs: dict[nn.Module, int]
+    # By a module's position in the layer.
+    macs: dict[int, int]
     attention_extra: int
     # Each is _Made, _PassedOn or a plain value.
     outputs: list[object]
     structure: TreeSpec
 
 
-def stacked_layers(model: nn.Module) -> Iterator[nn.Module]:
-    """Not those with a stack of their own: states may be collected from inside them."""
+def remembered_layers(
+    model: nn.Module, arithmetic: StandInArithmetic, ledger: Callable[[], Ledger]
+) -> Iterator[tuple[nn.Module, Callable[..., object]]]:
+    """Each layer of the model's stacks, with a substitute for its `forward`."""
+    memories: dict[Hashable, dict[Hashable, _Call]] = defaultdict(dict)
     stacks = (module for module in model.modules() if isinstance(module, nn.ModuleList))
-    for layer in dict.fromkeys(layer for stack in stacks for layer in stack):
-        if layer is not None and not any(
-            isinstance(part, nn.ModuleList | Recurrent) for part in layer.modules()
-        ):
-            yield layer
+    for layer in dict.fromkeys(layer for stack in stacks for layer in stack if layer is not None):
+        # States are collected from inside a stack, and recurrent layers are also counted by call.
+        if not any(isinstance(part, nn.ModuleList | Recurrent) for part in layer.modules()):
+            yield layer, _Remembered(layer, memories[_likeness(layer)], arithmetic, ledger)
 
 
-class RememberedLayer:
-    """Stands for a layer's `forward`."""
+def _likeness(layer: nn.Module) -> Hashable:
+    """Its classes, settings and tensors' layouts. A setting that is an object must be the same."""
 
+    def described(value: object) -> Hashable:
+        if isinstance(value, tuple | list):
+            return tuple(map(described, value))
+        return _layout(value) if isinstance(value, Tensor) else _plain(value) or id(value)
+
+    return tuple(
+        (path, type(part), name, described(value))
+        for path, part in layer.named_modules()
+        for name, value in (vars(part) | part._parameters | part._buffers).items()
+        if not name.startswith("_")
+    )
+
+
+class _Remembered:
     def __init__(
-        self, layer: nn.Module, arithmetic: StandInArithmetic, ledger: Callable[[], Ledger]
+        self,
+        layer: nn.Module,
+        calls: dict[Hashable, _Call],
+        arithmetic: StandInArithmetic,
+        ledger: Callable[[], Ledger],
     ) -> None:
-        self._forward, self._parts = layer.forward, list(layer.modules())
+        self._forward, self._parts, self._calls = layer.forward, list(layer.modules()), calls
         self._arithmetic, self._ledger = arithmetic, ledger
-        self._calls: dict[Hashable, _Call] = {}
-        self._is_repeatable = True
+        # Every layer is run once, which also shows which of its weights are used.
+        self._has_run, self._is_repeatable = False, True
 
     def __call__(self, *arguments: object, **named: object) -> object:
         inputs, structure = tree_flatten((arguments, named))
-        if not (self._is_repeatable and all(isinstance(i, (Tensor, *_PLAIN)) for i in inputs)):
+        if not (self._is_repeatable and all(isinstance(i, Tensor) or _plain(i) for i in inputs)):
             return self._forward(*arguments, **named)
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
             key = structure, self._arithmetic.skipping, *map(self._signature, inputs)
-            if call := self._calls.get(key):
+            if self._has_run and (call := self._calls.get(key)):
                 return self._repeat(call, inputs)
         ledger = self._ledger()
         attributes, surprises = self._attributes(), ledger.surprises
-        macs, total, extra = ledger.macs.copy(), ledger.total, ledger.attention_extra
+        total, extra = ledger.total, ledger.attention_extra
+        before = [ledger.macs[part] for part in self._parts]
         output = self._forward(*arguments, **named)
         leaves, structure = tree_flatten(output)
         with torch._C.DisableTorchFunction():
             outputs = [self._described(leaf, inputs, total) for leaf in leaves]
-        self._is_repeatable = (
-            surprises == ledger.surprises
-            and list(map(id, attributes)) == list(map(id, self._attributes()))
-            and NotImplemented not in outputs
+        macs = {i: ledger.macs[part] - before[i] for i, part in enumerate(self._parts)}
+        self._has_run, self._is_repeatable = (
+            True,
+            (
+                surprises == ledger.surprises
+                and sum(macs.values()) == ledger.total - total
+                and list(map(id, attributes)) == list(map(id, self._attributes()))
+                and NotImplemented not in outputs
+            ),
         )
-        self._calls[key] = _Call(
-            ledger.macs - macs, ledger.attention_extra - extra, outputs, structure
-        )
+        if self._is_repeatable:
+            macs = {position: count for position, count in macs.items() if count}
+            self._calls[key] = _Call(macs, ledger.attention_extra - extra, outputs, structure)
         return output
 
     def _signature(self, value: object) -> Hashable:
         if isinstance(value, Tensor):
             return _layout(value), self._arithmetic.any_stand_in([value])
-        return type(value), value
+        return _plain(value)
 
     def _attributes(self) -> list[object]:
         """A layer that changes them keeps a cache, and its work may depend on earlier calls."""
@@ -106,7 +132,7 @@ class RememberedLayer:
 
     def _described(self, output: object, inputs: list[object], started: int) -> object:
         if not isinstance(output, Tensor):
-            return output if isinstance(output, _PLAIN) else NotImplemented
+            return output if _plain(output) else NotImplemented
         for position, given in enumerate(inputs):
             if given is output:
                 return _PassedOn(position)
@@ -127,9 +153,14 @@ class RememberedLayer:
             return blank
 
         outputs = list(map(make, call.outputs))
-        ledger.repeat(call.macs, call.attention_extra)
+        ledger.repeat({self._parts[i]: macs for i, macs in call.macs.items()}, call.attention_extra)
         return tree_unflatten(outputs, call.structure)
 
 
 def _layout(tensor: Tensor) -> _Layout:
     return _Layout(tensor.shape, tensor.stride(), tensor.dtype)
+
+
+def _plain(value: object) -> Hashable:
+    """With its type, since True equals 1. None if it is no plain value."""
+    return (type(value), value) if isinstance(value, int | float | str | None) else None

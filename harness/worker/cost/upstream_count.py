@@ -18,8 +18,6 @@ from harness.worker.processes import count_processes, in_processes
 from harness.worker.upstreams.shape import Shape, measure_shape
 from harness.worker.upstreams.upstream import Upstream
 
-# So few seldom give a layer the same shape twice.
-_FEW_LENGTHS = 32
 _LENGTHS_AT_A_TIME = 128
 _BYTES_PER_PROCESS = 10**9
 
@@ -43,7 +41,7 @@ def count_upstream(
         arithmetic.stand_in(part for each in tensors_in(stored) for part in plain_tensors(each))
     longest = waveform(max(lengths, key=lambda each: each.samples))[0]
     by_shapes = isinstance(arithmetic, StandInArithmetic)
-    remember = by_shapes and upstream.is_from_library and len(lengths) > _FEW_LENGTHS
+    remember = by_shapes and upstream.is_from_library
     with (
         counting(upstream, arithmetic) as counter,
         counter.remembering_layers() if remember else nullcontext(),
