@@ -57,6 +57,8 @@ _WORKER_VARIABLES = {
     # Keep freed memory: returning it to the system after each layer costs page faults.
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    # Otherwise each thread keeps its own.
+    "MALLOC_ARENA_MAX": "1",
 }
 
 

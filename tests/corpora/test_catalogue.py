@@ -73,3 +73,8 @@ def test_the_authors_speaker_list_is_preferred_to_the_whole_split(
     monkeypatch.setattr(voxceleb, "VOXCELEB_AUTHORS_LIST", authors)
     publish(authors.url, b"cut")
     assert split_list().read_text() == "cut"
+
+
+def test_voxceleb_must_be_requested_from_its_present_home(store):
+    with pytest.raises(HarnessError, match=r"mm\.kaist\.ac\.kr/datasets/voxceleb"):
+        voxceleb.VoxCeleb.find(Sources(store, {}))

@@ -74,6 +74,13 @@ def test_unknown_normalisation_is_left_to_the_user(tmp_path):
     assert not torch.allclose(on.states, off.states, atol=1e-3)
 
 
+def test_the_user_s_normalisation_wins_over_the_extractor_s(tmp_path):
+    model = tiny_model()
+    spec = folder_spec(save_transformers(model, tmp_path, normalize=True), normalize=False)
+    assert torch.equal(load(spec).states[-1:], own_output(model))
+    assert "normal" in " ".join(load(spec).loading.remarks)
+
+
 def test_a_configuration_alone_is_counted_but_has_no_weights(tmp_path):
     model = tiny_model("Wav2Vec2ForCTC")
     (save_transformers(model, tmp_path) / "model.safetensors").unlink()

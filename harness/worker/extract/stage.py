@@ -1,6 +1,7 @@
 """The extraction stage: every utterance alone and unpadded, since group norm spans time."""
 
 import hashlib
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -34,6 +35,8 @@ _THREADS_WITHOUT_FORK = 4
 def extract(job: ExtractJob, folder: Path) -> ExtractResult:
     # From the start: a sum's rounding depends on the threads, and a fork must not inherit any.
     torch.set_num_threads(1 if CAN_FORK else _THREADS_WITHOUT_FORK)
+    # oneDNN keeps a kernel for each length that it has met: by default, a thousand.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
     upstream = load_upstream(job.model, weights=True)
     if not upstream.has_weights:
         raise InputError(
