@@ -85,7 +85,7 @@ def probe(plan: Plan, tasks: Collection[str], evaluation: Evaluation, executor: 
             for task, job in each.probes.items():
                 with _noting(refusals):
                     finished = evaluation.run(executor, job, plan.probes_family, f"probe-{task}")
-                    evaluation.probes[task] = _record(job, finished, plan, evaluation)
+                    evaluation.probes[task] = _record(job, each, finished, plan, evaluation)
             if evict:
                 executor.store.remove(each.extraction.stage, each.key)
     raise_together(refusals)
@@ -138,7 +138,7 @@ def _job(
 
 
 def _record(
-    job: TaskJob, finished: Finished, plan: Plan, evaluation: Evaluation
+    job: TaskJob, fed_by: Round, finished: Finished, plan: Plan, evaluation: Evaluation
 ) -> Probe | LinearProbe:
     assert plan.suite is not None
     prepared = plan.suite.tasks[job.task]
@@ -157,7 +157,8 @@ def _record(
         assert evaluation.profile is not None
         own = cut_file(evaluation.profile.layers) if job.cuts else RESULT_FILE
         fitted = LinearResult.read(finished.folder / own)
-        return LinearProbe(**dict(fitted) | {"outputs": public(fitted.outputs)}, **provenance)
+        fields = dict(fitted) | {"outputs": public(fitted.outputs)}
+        return LinearProbe(**fields, **provenance, tried_bfloat16=fed_by.extraction.bfloat16)
     assert isinstance(job, ProbeJob)
     trained = finished.result(ProbeResult)
     trials = [

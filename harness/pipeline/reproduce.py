@@ -121,8 +121,8 @@ def _family(run: Path, name: str) -> Family:
 
 
 def _outline(request: ReproduceRequest, run: Path, original: Results) -> Plan:
-    used_bfloat16 = any(model.bfloat16_tasks for model in original.models)
-    settings = original.settings.model_copy(update={"bfloat16": used_bfloat16})
+    tried = any(p.tried_bfloat16 for model in original.models for p in model.linear_probes.values())
+    settings = original.settings.model_copy(update={"bfloat16": tried})
     suite = COST_SUITE if settings.suite == COST_SUITE else run / SUITE_FILE
     asked = as_request(request, targets=request.run, suite=suite, force=True, evict=True)
     if request.variant.lower() == "auto" and not asked.demands_gpu:

@@ -23,7 +23,8 @@ class Probe(Provenance, ProbeResult):
 
 
 class LinearProbe(Provenance, LinearResult):
-    pass
+    # Whether its extraction was free to use it. `precision` says if that came about.
+    tried_bfloat16: bool = False
 
 
 class Interval(Record):

@@ -117,7 +117,7 @@ def test_a_sweep_with_a_cancelled_job_resumes_to_the_local_results(
     pause = f"""
 import posix, sys
 self.calls = getattr(self, "calls", 0) + 1
-if "/extract/" in sys.argv[-1] and self.calls == 20 and not posix.access("{tmp_path}/go", 0):
+if "/extract/" in sys.argv[-1] and self.calls == 12 and not posix.access("{tmp_path}/go", 0):
     open("{tmp_path}/paused", "w").close()
     time.sleep(120)"""
     manifests = [
