@@ -36,6 +36,9 @@ P = ParamSpec("P")
 R = TypeVar("R", bound=Machine)
 T = TypeVar("T")
 
+# Each may need 4 GB, and more of them gain little.
+PROFILES_AT_ONCE = 4
+
 
 @contextmanager
 def _own_errors() -> Iterator[None]:
@@ -82,9 +85,11 @@ def profile(request: ProfileRequest) -> Run:
 
         return profile_live(request.targets, as_request(request))
     from harness.pipeline import run as pipeline
+    from harness.pipeline.dispatch import usable_cores
     from harness.pipeline.plan import outline
 
-    return pipeline.run(outline("profile", as_request(request)))
+    jobs = 1 if request.latency else min(PROFILES_AT_ONCE, usable_cores())
+    return pipeline.run(outline("profile", as_request(request)), jobs)
 
 
 @_taking(ScreenRequest)

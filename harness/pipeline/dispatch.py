@@ -22,9 +22,6 @@ from harness.store.entries import Store
 
 Step = Callable[[Evaluation, Executor], None]
 
-# Each may need 4 GB, and more of them gain little.
-_COUNTS_AT_ONCE = 4
-
 
 class Dispatcher:
     def __init__(self, request: Request, store: Store, run_id: str | None = None) -> None:
@@ -58,22 +55,12 @@ class Dispatcher:
     ) -> list[Evaluation]:
         """Take each evaluation through a step. One that fails does not stop the others."""
         if not self._request.on_slurm:
-            return self._apply_here(step, evaluations, self._jobs)
+            return self._apply_here(step, evaluations)
         return self._apply_on_slurm(step, evaluations, other_families)
 
-    def apply_counting(self, step: Step, evaluations: list[Evaluation]) -> list[Evaluation]:
-        """A count keeps only one core busy, so by default several run at once."""
-        if self._request.on_slurm or self._request.jobs or self._request.latency:
-            return self.apply(step, evaluations)
-        # One model of each family comes first, so that their libraries are imported side by side.
-        firsts = {each.model.family: each for each in reversed(evaluations)}
-        order = sorted(evaluations, key=lambda each: each is not firsts[each.model.family])
-        self._apply_here(step, order, min(_COUNTS_AT_ONCE, _usable_cores()))
-        return evaluations
-
-    def _apply_here(self, step: Step, evaluations: list[Evaluation], jobs: int) -> list[Evaluation]:
-        workers = max(1, min(jobs, len(evaluations)))
-        cores = max(1, _usable_cores() // workers) if min(workers, self._jobs) > 1 else None
+    def _apply_here(self, step: Step, evaluations: list[Evaluation]) -> list[Evaluation]:
+        workers = max(1, min(self._jobs, len(evaluations)))
+        cores = max(1, usable_cores() // workers) if workers > 1 else None
         idle: SimpleQueue[Executor] = SimpleQueue()
         for slot in range(workers):
             gpu = self._gpus[slot % len(self._gpus)] if self._gpus else None
@@ -90,9 +77,13 @@ class Dispatcher:
 
         if workers == 1:  # In this thread, Ctrl-C also ends a build or a wait for a lock.
             return [work(each) for each in evaluations]
+        # One model of each family goes first, so that their libraries are imported side by side.
+        firsts = {each.model.family: each for each in reversed(evaluations)}
+        order = sorted(evaluations, key=lambda each: each is not firsts[each.model.family])
         pool = ThreadPoolExecutor(workers)
         try:
-            return list(pool.map(work, evaluations))
+            list(pool.map(work, order))
+            return evaluations
         except BaseException:
             self.executor.cancelled.set()
             raise
@@ -145,5 +136,5 @@ def _apply_on_node(
         return dispatcher.apply(step, [evaluation])[0]
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -60,11 +60,12 @@ class Evaluation:
         self, plan: Plan, executor: Executor, spec: ModelSpec, audio: Input, form: Form
     ) -> ExtractJob:
         assert self.profile is not None
+        is_as_counted = self.profile.method == "shapes" and spec.options == self.model.spec.options
         return ExtractJob(
             model=spec,
             audio=audio,
             form=form,
-            stride=self.profile.stride if spec.options == self.model.spec.options else None,
+            stride=self.profile.stride if is_as_counted else None,
             device=executor.device,
             tf32=plan.settings.tf32,
             tuned_kernels=plan.settings.tuned_kernels,

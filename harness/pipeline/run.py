@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 
 from harness.archive.run import Run
@@ -18,8 +19,8 @@ from harness.pipeline.save import check_destination, finish
 from harness.store.entries import Store
 
 
-def run(plan: Plan) -> Run:
-    with dispatching(plan.request) as dispatcher:
+def run(plan: Plan, jobs: int | None = None) -> Run:
+    with dispatching(replace(plan.request, jobs=plan.request.jobs or jobs)) as dispatcher:
         plan, models = ready(plan, dispatcher)
         return finish(evaluate_all(models, plan, dispatcher), plan, dispatcher.executor)
 
@@ -50,9 +51,8 @@ def evaluate_all(
 ) -> list[Outcome]:
     step = partial(_evaluate, plan, tasks_by_model or {})
     fresh = [Evaluation(model) for model in models if isinstance(model, Model)]
-    has_cuts = plan.suite and sum(bool(each.model.spec.depth) for each in fresh) > 1
-    if has_cuts or not plan.request.on_slurm:  # There, every step means a wait in the queue.
-        fresh = dispatcher.apply_counting(partial(profile, plan), fresh)
+    if plan.suite and sum(bool(each.model.spec.depth) for each in fresh) > 1:
+        fresh = dispatcher.apply(partial(profile, plan), fresh)
         share_the_deepest(fresh)
     evaluated = dispatcher.apply(step, fresh, [plan.probes_family] if plan.suite else [])
     evict_shared(evaluated, plan, dispatcher.executor.store)

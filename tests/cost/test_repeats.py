@@ -79,6 +79,17 @@ def test_only_layers_with_the_same_settings_stand_for_each_other():
     assert [len(layer._runs) for layer in layers] == [3, 3, 1]
 
 
+def test_work_that_is_added_to_the_input_in_place_delays_it():
+    layers = nn.ModuleList([Calls(lambda inner, x: x.add_(inner(x)), inner=nn.Linear(4, 4))])
+    model, arithmetic = (
+        Calls(lambda layers, x: layers[0](2 * x), layers=layers),
+        StandInArithmetic(),
+    )
+    arithmetic.stand_in([x := torch.zeros(5, 4)])
+    with counting(model, arithmetic) as counter, counter.remembering_layers():
+        assert [counter.count(x).reached for _ in range(2)] == [[80], [80]]
+
+
 def test_counts_do_not_depend_on_the_cores(monkeypatch):
     lengths = [Length(id=str(i), samples=4000 + 97 * i % 1500, bucket="short") for i in range(40)]
     job = ProfileJob(model=SMALL, lengths=lengths)

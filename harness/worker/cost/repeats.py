@@ -56,7 +56,7 @@ def remembered_layers(
             yield layer, _Remembered(layer, memories[_likeness(layer)], arithmetic, ledger)
 
 
-def _likeness(layer: nn.Module) -> Hashable:
+def _likeness(layer: nn.Module) -> tuple[object, ...]:
     """Its classes, settings and tensors' layouts. A setting that is an object must be the same."""
 
     def described(value: object) -> Hashable:
@@ -93,28 +93,34 @@ class _Remembered:
             key = structure, self._arithmetic.skipping, *map(self._signature, inputs)
             if self._has_run and (call := self._calls.get(key)):
                 return self._repeat(call, inputs)
+        output, call = self._run(lambda: self._forward(*arguments, **named), inputs)
+        self._has_run, self._is_repeatable = True, call is not None
+        if call:
+            self._calls[key] = call
+        return output
+
+    def _run(
+        self, forward: Callable[[], object], inputs: list[object]
+    ) -> tuple[object, _Call | None]:
+        """With a record of the call, if that tells all about it."""
         ledger = self._ledger()
         attributes, surprises = self._attributes(), ledger.surprises
         total, extra = ledger.total, ledger.attention_extra
         before = [ledger.macs[part] for part in self._parts]
-        output = self._forward(*arguments, **named)
+        output = forward()
         leaves, structure = tree_flatten(output)
         with torch._C.DisableTorchFunction():
             outputs = [self._described(leaf, inputs, total) for leaf in leaves]
-        macs = {i: ledger.macs[part] - before[i] for i, part in enumerate(self._parts)}
-        self._has_run, self._is_repeatable = (
-            True,
-            (
-                surprises == ledger.surprises
-                and sum(macs.values()) == ledger.total - total
-                and list(map(id, attributes)) == list(map(id, self._attributes()))
-                and NotImplemented not in outputs
-            ),
+        gains = (ledger.macs[part] - had for part, had in zip(self._parts, before, strict=True))
+        macs = {position: gain for position, gain in enumerate(gains) if gain}
+        tells_all = (
+            surprises == ledger.surprises
+            and sum(macs.values()) == ledger.total - total
+            and list(map(id, attributes)) == list(map(id, self._attributes()))
+            and NotImplemented not in outputs
         )
-        if self._is_repeatable:
-            macs = {position: count for position, count in macs.items() if count}
-            self._calls[key] = _Call(macs, ledger.attention_extra - extra, outputs, structure)
-        return output
+        call = _Call(macs, ledger.attention_extra - extra, outputs, structure)
+        return output, call if tells_all else None
 
     def _signature(self, value: object) -> Hashable:
         if isinstance(value, Tensor):
@@ -133,10 +139,10 @@ class _Remembered:
     def _described(self, output: object, inputs: list[object], started: int) -> object:
         if not isinstance(output, Tensor):
             return output if _plain(output) else NotImplemented
-        for position, given in enumerate(inputs):
-            if given is output:
-                return _PassedOn(position)
         (date,) = self._ledger().dates([output])
+        for position, given in enumerate(inputs):
+            if given is output:  # Perhaps with the layer's work added to it in place.
+                return _PassedOn(position) if date <= started else NotImplemented
         is_new = date > started and self._arithmetic.any_stand_in([output])
         return _Made(_layout(output), date - started) if is_new else NotImplemented
 
@@ -161,6 +167,6 @@ def _layout(tensor: Tensor) -> _Layout:
     return _Layout(tensor.shape, tensor.stride(), tensor.dtype)
 
 
-def _plain(value: object) -> Hashable:
+def _plain(value: object) -> tuple[object, ...] | None:
     """With its type, since True equals 1. None if it is no plain value."""
     return (type(value), value) if isinstance(value, int | float | str | None) else None
