@@ -131,6 +131,7 @@ def _channel_last_conv1d(
 
 @cache
 def _as_matrix(weight: Tensor) -> Tensor:
+    """A parameter, by which `product` knows a weight that lasts."""
     return nn.Parameter(weight.detach().transpose(1, 2).flatten(1), requires_grad=False)
 
 

@@ -1,4 +1,4 @@
-"""The extraction stage: every utterance alone and unpadded, since group norm spans time."""
+"""The extraction stage: each utterance has its own pass, unpadded, since group norm spans time."""
 
 import hashlib
 import os
