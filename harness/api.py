@@ -84,8 +84,8 @@ def profile(request: ProfileRequest) -> Run:
         from harness.pipeline.live import profile_live
 
         return profile_live(request.targets, as_request(request))
+    from harness.contract.cores import usable_cores
     from harness.pipeline import run as pipeline
-    from harness.pipeline.dispatch import usable_cores
     from harness.pipeline.plan import outline
 
     jobs = 1 if request.latency else min(PROFILES_AT_ONCE, usable_cores())

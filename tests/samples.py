@@ -22,10 +22,10 @@ from harness.corpora.profiling import standard_lengths
 from harness.models.manifest import Manifest
 from harness.models.zero_point import zero_point
 from harness.report.source_digest import report_edition
-from harness.results.quality import LinearProbe, Probe
+from harness.results.quality import LinearProbe, TrainedProbe
 from harness.results.run import (
     Environment,
-    Features,
+    FeatureSummary,
     JobRecord,
     ModelResult,
     Results,
@@ -250,7 +250,7 @@ def _features(index, profile):
         UtteranceFeatures(id=u.id, frames=u.frames, sha256=_digest(f"{index} {u.id}"))
         for u in profile.utterances
     ]
-    return Features(
+    return FeatureSummary(
         **profile.model_dump(include={"layers", "width", "stride"}),
         utterances=len(each),
         sha256=_digest("".join(utterance.sha256 for utterance in each)),
@@ -300,7 +300,7 @@ def _probe(task, skill, layers, draw, tested, seeds, rates):
                     outputs=outputs or None,
                 )
             )
-    return Probe(
+    return TrainedProbe(
         task=task,
         dev_metric=DEV_METRICS[task],
         learning_rate=chosen,

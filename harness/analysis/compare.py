@@ -14,7 +14,7 @@ from harness.results.run import ModelResult, Results
 # With fewer, even a perfect correlation is too likely by chance: 1 in 24 for four models.
 MIN_SPEARMAN_MODELS = 5
 
-Run = tuple[str, Results]
+LabelledResults = tuple[str, Results]
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Comparison:
     groups: list[Group]
 
 
-def compare(runs: list[Run]) -> Comparison:
+def compare(runs: list[LabelledResults]) -> Comparison:
     """Each run comes with a label, which tells apart models of the same name."""
-    alike: dict[tuple[str | None, str], list[Run]] = defaultdict(list)
+    alike: dict[tuple[str | None, str], list[LabelledResults]] = defaultdict(list)
     for label, results in runs:
         members = alike[results.protocol, results.utterance_set.id]
         if all(results != member for _, member in members):
@@ -53,7 +53,7 @@ def compare(runs: list[Run]) -> Comparison:
     return Comparison(groups)
 
 
-def _merge(runs: list[Run]) -> Results:
+def _merge(runs: list[LabelledResults]) -> Results:
     if len(runs) == 1:
         return derive(runs[0][1])
     latest = max((results for _, results in runs), key=lambda results: results.created.timestamp())
@@ -91,7 +91,7 @@ def _placed_anew(results: Results) -> Results:
     return results.model_copy(update={"models": models})
 
 
-def _with_one_fbank(runs: list[Run]) -> list[tuple[str, ModelResult]]:
+def _with_one_fbank(runs: list[LabelledResults]) -> list[tuple[str, ModelResult]]:
     models = [(label, model) for label, results in runs for model in results.models]
     fbanks = [entry for entry in models if entry[1].zero_point]
     fullest = max(fbanks, key=lambda e: (len(e[1].tasks), e[1].status == "ok"), default=None)

@@ -4,9 +4,9 @@ from collections import Counter
 
 from harness.analysis.anchors import SavedAnchors, recorded_anchors
 from harness.analysis.cost import summarise
+from harness.analysis.estimates import TaskEstimates, estimates_by_task
 from harness.analysis.evaluation_cost import evaluation_cost
 from harness.analysis.ranking import rank_models
-from harness.analysis.tested import Tested, tests_of
 from harness.errors import HarnessError
 from harness.results.quality import SCORE
 from harness.results.run import ANALYSIS_REVISION, ModelResult, Results
@@ -16,7 +16,7 @@ def derive(results: Results, anchors: SavedAnchors | None = None) -> Results:
     """Fill in the derived figures, or replace them. Anchors that came from a file are kept."""
     if len({model.name for model in results.models}) < len(results.models):
         raise HarnessError("Two models in the results have the same name.")
-    tests = tests_of(results)
+    tests = estimates_by_task(results)
     models = [_derive_model(model, results, tests) for model in results.models]
     ranking = None
     if tests:
@@ -32,7 +32,9 @@ def derive(results: Results, anchors: SavedAnchors | None = None) -> Results:
     return results.model_copy(update=figures)
 
 
-def _derive_model(model: ModelResult, results: Results, tests: dict[str, Tested]) -> ModelResult:
+def _derive_model(
+    model: ModelResult, results: Results, tests: dict[str, TaskEstimates]
+) -> ModelResult:
     cost = summarise(model.cost) if model.cost else None
     sat = {task: test for task, test in tests.items() if model.probe(task)}
     figures = {

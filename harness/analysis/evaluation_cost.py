@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from harness.results.cost import Cost
-from harness.results.quality import EvaluationCost, Probe
+from harness.results.quality import EvaluationCost, TrainedProbe
 from harness.results.tasks import TaskRecord
 from harness.tasks.benchmark import PAPER_TASKS, paper_task_of
 
@@ -19,7 +19,7 @@ FORWARD_AND_BACKWARD = 3
 
 
 def evaluation_cost(
-    cost: Cost, probes: Mapping[str, Probe], tasks: Mapping[str, TaskRecord]
+    cost: Cost, probes: Mapping[str, TrainedProbe], tasks: Mapping[str, TaskRecord]
 ) -> EvaluationCost | None:
     """For trained probes. Each task is charged the head of the paper's task of its kind."""
     heads = [

@@ -132,9 +132,9 @@ def _check_recipe(folder: Path, results: Results) -> Iterator[str]:
         for task, probe in model.probes.items():
             training = recipe.training_of(task, tasks[task].kind, sweep=settings.sweep)
             facts[f"the training of {model.name} on {task}"] = (training, probe.training)
-            if recipe.four_corpora and (draws := getattr(recipe.four_corpora, task, None)):
+            if recipe.four_corpora and (subsets := getattr(recipe.four_corpora, task, None)):
                 facts[f"the test size of {model.name} on {task}"] = (
-                    draws.test.take,
+                    subsets.test.take,
                     probe.split_sizes["test"],
                 )
     yield from _differ(SUITE_FILE, facts)

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from harness.analysis.derive import derive
 from harness.analysis.score import score, scored_metrics
 from harness.contract.audio import Length
-from harness.results.quality import COMPARED_MODELS, SCORE, LinearProbe, Probe
-from harness.results.run import ANALYSIS_REVISION, Features, ModelResult, Results
+from harness.results.quality import COMPARED_MODELS, SCORE, LinearProbe, TrainedProbe
+from harness.results.run import ANALYSIS_REVISION, FeatureSummary, ModelResult, Results
 from harness.results.tasks import TaskRecord, metric_key
 from harness.tasks.metrics import METRICS
 
@@ -121,14 +121,14 @@ def _check_model(path: str, model: ModelResult, results: Results) -> Iterator[st
         yield from _check_linear(f"{path}.linear_probes.{task}", linear, results.tasks[task])
 
 
-def _check_features(path: str, features: Features) -> Iterator[str]:
+def _check_features(path: str, features: FeatureSummary) -> Iterator[str]:
     joined = "".join(utterance.sha256 for utterance in features.per_utterance)
     digest = hashlib.sha256(joined.encode()).hexdigest()
     yield from mismatches(f"{path}.sha256", features.sha256, digest)
     yield from mismatches(f"{path}.utterances", features.utterances, len(features.per_utterance))
 
 
-def _check_trials(path: str, probe: Probe) -> Iterator[str]:
+def _check_trials(path: str, probe: TrainedProbe) -> Iterator[str]:
     sign = METRICS[probe.dev_metric].direction
     for index, trial in enumerate(probe.trials):
         place = f"{path}.trials[{index}]"
@@ -141,7 +141,7 @@ def _check_trials(path: str, probe: Probe) -> Iterator[str]:
         yield from mismatches(f"length of {place}.outputs", len(trial.outputs or []), tested)
 
 
-def _check_sweep(path: str, probe: Probe, results: Results) -> Iterator[str]:
+def _check_sweep(path: str, probe: TrainedProbe, results: Results) -> Iterator[str]:
     settings, rates = results.settings, sorted(set(probe.training.learning_rates))
     planned = [(settings.seed + n, rate) for n in range(settings.seeds) for rate in rates]
     found = sorted((trial.seed, trial.learning_rate) for trial in probe.trials)

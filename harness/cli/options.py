@@ -26,7 +26,7 @@ def _switch(names: str, help: str) -> Any:
     return Annotated[bool, Option(names, help=help, show_default=False)]
 
 
-Run = Annotated[Path, Argument(metavar="RUN", help="A run folder or its archive.")]
+RunArgument = Annotated[Path, Argument(metavar="RUN", help="A run folder or its archive.")]
 Out = Annotated[str | None, Option(metavar="DIR", help="A new folder; by default under runs/.")]
 Data = Annotated[
     list[str] | None,
@@ -60,7 +60,7 @@ OPTIONS: dict[str, Any] = {
             "a folder of checkpoints, a Hub id, or torchaudio:PIPELINE.",
         ),
     ],
-    "run": Run,
+    "run": RunArgument,
     "suite": Suite,
     "dataset": _texts(
         "NAME=PATH", "Your own labelled speech; PATH:COLUMN says what to learn. May be repeated."

@@ -40,13 +40,13 @@ def compare(
 
 
 @app.command()
-def report(run: opt.Run, formats: Formats = None, out: opt.Out = None) -> None:
+def report(run: opt.RunArgument, formats: Formats = None, out: opt.Out = None) -> None:
     """Render a run again, into a new folder: the run itself stays as it was."""
     print(f"Reports: {api.render(run, formats=formats, out=out)}", file=sys.stderr)
 
 
 @app.command()
-def verify(run: opt.Run) -> None:
+def verify(run: opt.RunArgument) -> None:
     """Check a run against itself, offline, and say what that cannot show."""
     found = api.verify(run)
     print(f"{run} is intact, as far as it can be checked.")

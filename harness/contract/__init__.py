@@ -1,1 +1,1 @@
-"""All that the host and the worker share: jobs going in, results coming out. Records only."""
+"""All that the host and the worker share: jobs going in, results coming out."""

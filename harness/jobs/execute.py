@@ -22,6 +22,7 @@ from harness.contract.base import (
     Job,
     Record,
 )
+from harness.contract.cores import CORES_VARIABLE
 from harness.contract.environment import WorkerEnvironment
 from harness.environments.families import Family
 from harness.jobs.servers import Servers
@@ -139,7 +140,7 @@ class Executor:
             (folder / stale).unlink(missing_ok=True)
         work, code_path = utf8_path(folder), utf8_path(code.path)
         _with_utf8_paths(job).write(folder / JOB_FILE)
-        cores = {"HARNESS_CORES": str(self.cores)} if self.cores else {}
+        cores = {CORES_VARIABLE: str(self.cores)} if self.cores else {}
         worker = ["harness.worker", "--lifeline", str(work / JOB_FILE)]
         launch = Launch(
             arguments=["-c", _RUN_MODULE_FROM, str(code_path), *worker],

@@ -7,10 +7,10 @@ from pathlib import Path
 from harness.contract.base import Input
 from harness.contract.model import MOST_FOLDERS_UP, Adapter, Checkpoint, Start
 from harness.errors import InputError
+from harness.models.absent_files import Origins
 from harness.models.adapter_files import adapter_files
 from harness.models.adapter_source import AdapterSource
 from harness.models.checkpoints import local_checkpoint
-from harness.models.missed import Origins
 from harness.models.targets import Target
 from harness.store.entries import Store
 

@@ -10,11 +10,11 @@ from harness.contract.model_folder import CONFIG, EXTRACTOR, PROCESSOR
 from harness.environments.families import UPSTREAM_FAMILIES, Family
 from harness.errors import InputError, UnreachableError, suggest
 from harness.fetch.network import offline, without_secrets
+from harness.models.absent_files import Origins, require_absent
 from harness.models.adapter_inputs import adapter_inputs
 from harness.models.checkpoint_format import refuse_other_formats
 from harness.models.checkpoints import local_checkpoint, pinned_file, remote_checkpoint
 from harness.models.manifest import Manifest, RemoteCheckpoint
-from harness.models.missed import Origins, require_absent
 from harness.models.targets import Target
 from harness.store.entries import Store
 from harness.tasks.benchmark import PAPER_TASKS

@@ -1,6 +1,5 @@
 """Spreads the models of a run over this machine's cores and GPUs, or over a Slurm cluster."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 
+from harness.contract.cores import usable_cores
 from harness.environments.families import Family
 from harness.errors import HarnessError
 from harness.jobs.execute import Executor, new_run_id
@@ -134,7 +134,3 @@ def _apply_on_node(
     with closing(Dispatcher(request, store, run_id)) as dispatcher:
         dispatcher.confirm_gpus(evaluation.model.family)
         return dispatcher.apply(step, [evaluation])[0]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -14,10 +14,10 @@ from harness.environments.families import Family
 from harness.errors import HarnessError, UnreachableError, explained
 from harness.jobs.execute import Executor, Finished
 from harness.models.model import SUPPLY_CHECKPOINT, Model
-from harness.pipeline.entrants import Rejected
 from harness.pipeline.plan import Plan
-from harness.results.quality import LinearProbe, Probe
-from harness.results.run import Features, JobRecord, Screening, Skipped
+from harness.pipeline.resolution import Rejected
+from harness.results.quality import LinearProbe, TrainedProbe
+from harness.results.run import FeatureSummary, JobRecord, Screening, Skipped
 
 
 @dataclass
@@ -26,9 +26,9 @@ class Evaluation:
 
     model: Model
     profile: ProfileResult | None = None
-    features: Features | None = None
+    features: FeatureSummary | None = None
     loadings: list[Loading] = field(default_factory=list)
-    probes: dict[str, Probe | LinearProbe] = field(default_factory=dict)
+    probes: dict[str, TrainedProbe | LinearProbe] = field(default_factory=dict)
     # The deeper cut of the same model whose features its probes read, if there is one.
     extracted_depth: int | None = None
     # The number of states of each cut that reads them.
@@ -154,7 +154,7 @@ def extract(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
     assert plan.audio is not None
     job = evaluation.extraction(plan, executor, evaluation.model.spec, plan.audio, "raw")
     stored, _ = evaluation.extract(executor, job, "extract")
-    evaluation.features = Features(
+    evaluation.features = FeatureSummary(
         layers=stored.layers,
         width=stored.width,
         stride=stored.stride,

@@ -10,11 +10,11 @@ from harness.analysis.cost import summarise
 from harness.analysis.published import published_cost
 from harness.corpora.profiling import STANDARD_ID
 from harness.models.zero_point import is_zero_point
-from harness.pipeline.entrants import Rejected, name_at_depth
 from harness.pipeline.evaluation import Outcome
 from harness.pipeline.plan import Plan
+from harness.pipeline.resolution import Rejected, name_at_depth
 from harness.report.source_digest import report_edition
-from harness.results.quality import LinearProbe, Probe
+from harness.results.quality import LinearProbe, TrainedProbe
 from harness.results.run import ANALYSIS_REVISION, ModelResult, Results
 
 
@@ -71,7 +71,7 @@ def _model_result(outcome: Outcome, number: int, plan: Plan) -> ModelResult:
         cost=summarise(outcome.profile) if outcome.profile else None,
         published=published_cost(row) if row else None,
         features=outcome.features,
-        probes={t: p for t, p in outcome.probes.items() if isinstance(p, Probe)},
+        probes={t: p for t, p in outcome.probes.items() if isinstance(p, TrainedProbe)},
         linear_probes={t: p for t, p in outcome.probes.items() if isinstance(p, LinearProbe)},
         screening=outcome.screening,
         environment=outcome.jobs[0].environment if outcome.jobs else None,

@@ -7,9 +7,9 @@ from functools import partial
 from harness.basics.terminal import say
 from harness.corpora.catalogue import CORPUS_NAMES, fetch_corpus
 from harness.errors import HarnessError
-from harness.pipeline.entrants import entrants, raise_together
 from harness.pipeline.plan import outline, with_profiled_audio, with_suite
 from harness.pipeline.request import Request
+from harness.pipeline.resolution import raise_all, resolve_targets
 from harness.results.tasks import task_label
 from harness.store.entries import Store
 
@@ -19,7 +19,7 @@ def prefetch(names: list[str], request: Request, store: Store) -> None:
     steps: dict[str, Callable[[], object]] = {
         name: partial(fetch_corpus, store, name.lower())
         if name.lower() in CORPUS_NAMES
-        else partial(entrants, replace(plan, request=replace(request, targets=name)), store)
+        else partial(resolve_targets, replace(plan, request=replace(request, targets=name)), store)
         for name in names
     }
     if plan.recipe:
@@ -36,4 +36,4 @@ def prefetch(names: list[str], request: Request, store: Store) -> None:
             say(f"Ready: {name}")
         except HarnessError as error:
             errors.append(type(error)(f"{name}: {error}"))
-    raise_together(errors, "Not fetched:")
+    raise_all(errors, "Not fetched:")

@@ -14,10 +14,10 @@ from harness.contract.linear import Fold, LinearJob, LinearResult, cut_file
 from harness.contract.probes import Output, ProbeJob, ProbeResult, TaskJob
 from harness.errors import HarnessError, InputError
 from harness.jobs.execute import Executor, Finished
-from harness.pipeline.entrants import raise_together
 from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.plan import Plan
-from harness.results.quality import LinearProbe, Probe
+from harness.pipeline.resolution import raise_all
+from harness.results.quality import LinearProbe, TrainedProbe
 from harness.tasks.measures import without_text
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def probe(plan: Plan, tasks: Collection[str], evaluation: Evaluation, executor: 
                     evaluation.probes[task] = _record(job, each, finished, plan, evaluation)
             if evict:
                 executor.store.remove(each.extraction.stage, each.key)
-    raise_together(refusals)
+    raise_all(refusals)
 
 
 @contextmanager
@@ -139,7 +139,7 @@ def _job(
 
 def _record(
     job: TaskJob, fed_by: Round, finished: Finished, plan: Plan, evaluation: Evaluation
-) -> Probe | LinearProbe:
+) -> TrainedProbe | LinearProbe:
     assert plan.suite is not None
     prepared = plan.suite.tasks[job.task]
     is_private = prepared.record.is_own and not plan.settings.include_private
@@ -164,7 +164,7 @@ def _record(
     trials = [
         t.model_copy(update={"outputs": t.outputs and public(t.outputs)}) for t in trained.trials
     ]
-    return Probe(
+    return TrainedProbe(
         **dict(trained) | {"trials": trials},
         training=job.training,
         split_sizes=prepared.record.sizes[0],

@@ -21,9 +21,9 @@ from harness.fetch.download import file_name
 from harness.models.model import Model, resolve
 from harness.models.targets import Target, read_manifest
 from harness.pipeline.command import HIDDEN
-from harness.pipeline.entrants import raise_together
 from harness.pipeline.plan import Plan, outline, with_profiled_audio, with_suite
 from harness.pipeline.request import ReproduceRequest, as_request
+from harness.pipeline.resolution import raise_all
 from harness.pipeline.run import dispatching, evaluate_all
 from harness.pipeline.save import finish
 from harness.results.run import ANALYSIS_REVISION, COST_SUITE, LIVE_RUNTIME, ModelResult, Results
@@ -51,7 +51,7 @@ def reproduce(request: ReproduceRequest) -> Reproduction:
                 with _noting(missing):
                     models.append(_model(folder, recorded, plan, request.checkpoints, store))
             plan = _with_inputs(plan, original, store, missing)
-            raise_together(missing, "Nothing was run. To reproduce this run, first supply:")
+            raise_all(missing, "Nothing was run. To reproduce this run, first supply:")
             if plan.needs_weights or plan.settings.latency:
                 dispatcher.confirm_gpus(models[0].family)
             tasks = {model.name: list(model.tasks) for model in original.models}

@@ -10,11 +10,11 @@ from harness.jobs.execute import Executor
 from harness.models.model import Model
 from harness.pipeline.depths import evict_shared, share_the_deepest
 from harness.pipeline.dispatch import Dispatcher
-from harness.pipeline.entrants import Rejected, baseline, entrants
 from harness.pipeline.evaluation import Evaluation, Outcome, extract, profile
 from harness.pipeline.plan import Plan, with_inputs
 from harness.pipeline.probing import probe
 from harness.pipeline.request import Request
+from harness.pipeline.resolution import Rejected, baseline, resolve_targets
 from harness.pipeline.save import check_destination, finish
 from harness.store.entries import Store
 
@@ -36,7 +36,7 @@ def dispatching(request: Request) -> Iterator[Dispatcher]:
 def ready(plan: Plan, dispatcher: Dispatcher) -> tuple[Plan, list[Model | Rejected]]:
     """With every input on the disk, and the device tried."""
     store = dispatcher.executor.store
-    models = entrants(plan, store)
+    models = resolve_targets(plan, store)
     if plan.needs_weights or plan.settings.latency:
         dispatcher.confirm_gpus(next(each.family for each in models if isinstance(each, Model)))
     plan = with_inputs(plan, store)

@@ -14,12 +14,12 @@ from harness.environments.families import Family
 from harness.errors import InputError
 from harness.jobs.execute import Executor
 from harness.models.model import ADAPTER_FOLDER
-from harness.pipeline.entrants import raise_together
 from harness.pipeline.evaluation import Evaluation, Outcome
 from harness.pipeline.gather import gather
 from harness.pipeline.plan import Plan
 from harness.pipeline.privacy import Scrubber
 from harness.pipeline.request import Request
+from harness.pipeline.resolution import raise_all
 from harness.results.run import ModelResult
 from harness.runtimes.base import SavesImages
 
@@ -101,7 +101,7 @@ def archived(run: Run, outcomes: Sequence[Outcome], plan: Plan, executor: Execut
 def checked(run: Run, request: Request) -> Run:
     asked = [model for model in run.results.models if not model.zero_point] or run.results.models
     if request.check and not any(model.status == "ok" or model.tasks for model in asked):
-        raise_together(list(run.errors.values()))
+        raise_all(list(run.errors.values()))
     return run
 
 

@@ -17,12 +17,12 @@ from harness.models.zero_point import is_zero_point
 from harness.pipeline.depths import evict_shared, share_the_deepest
 from harness.pipeline.dispatch import Dispatcher, Step
 from harness.pipeline.effective_rank import measure_rank
-from harness.pipeline.entrants import Rejected, baseline
 from harness.pipeline.evaluation import Evaluation, Outcome, profile
 from harness.pipeline.gather import gather
 from harness.pipeline.plan import Plan, outline, with_inputs
 from harness.pipeline.probing import plan_rounds, probe
 from harness.pipeline.request import ScreenRequest, as_request, quantity
+from harness.pipeline.resolution import Rejected, baseline
 from harness.pipeline.run import dispatching, evaluate_all, ready
 from harness.pipeline.save import check_destination, finish
 from harness.pipeline.tensorboard import write_scalars

@@ -13,10 +13,10 @@ from harness.models.model import Model
 from harness.models.targets import bundled_manifests
 from harness.models.zero_point import is_zero_point
 from harness.pipeline.dispatch import Dispatcher
-from harness.pipeline.entrants import baseline, expanded, read_targets, resolved
 from harness.pipeline.evaluation import Evaluation, Outcome
 from harness.pipeline.plan import Plan, with_inputs
 from harness.pipeline.request import ScreenRequest
+from harness.pipeline.resolution import baseline, expanded, read_targets, resolved
 from harness.pipeline.run import dispatching
 from harness.pipeline.save import assemble, saved
 from harness.pipeline.screen import Screen, ranked, screening_plan

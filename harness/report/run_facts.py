@@ -5,7 +5,7 @@ from harness.contract.probes import Output
 from harness.corpora.profiling import STANDARD_ID
 from harness.report.wording import plural
 from harness.results.cost import Cost
-from harness.results.quality import Probe
+from harness.results.quality import TrainedProbe
 from harness.results.run import Environment, ModelResult, Results
 from harness.tasks.benchmark import PAPER_TASKS
 
@@ -14,7 +14,7 @@ def counted(results: Results) -> list[tuple[ModelResult, Cost]]:
     return [(model, model.cost) for model in results.models if model.cost]
 
 
-def probed(results: Results) -> list[tuple[ModelResult, str, Probe]]:
+def probed(results: Results) -> list[tuple[ModelResult, str, TrainedProbe]]:
     return [(m, task, probe) for m in results.models for task, probe in m.probes.items()]
 
 

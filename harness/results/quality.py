@@ -16,7 +16,7 @@ class Provenance(Record):
     protocol: str
 
 
-class Probe(Provenance, ProbeResult):
+class TrainedProbe(Provenance, ProbeResult):
     training: Training
     # Utterances in train, dev and test.
     split_sizes: dict[str, int]

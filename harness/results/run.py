@@ -11,7 +11,7 @@ from harness.contract.environment import WorkerEnvironment
 from harness.contract.features import UtteranceFeatures
 from harness.contract.probes import Output
 from harness.results.cost import Cost, Published
-from harness.results.quality import EvaluationCost, Layers, LinearProbe, Probe, Ranking
+from harness.results.quality import EvaluationCost, Layers, LinearProbe, Ranking, TrainedProbe
 from harness.results.tasks import TaskRecord, schema_1_task
 from harness.tasks.benchmark import PAPER_TASKS
 
@@ -54,7 +54,7 @@ class JobRecord(Record):
     environment: Environment
 
 
-class Features(Record):
+class FeatureSummary(Record):
     layers: int
     width: int
     stride: int
@@ -98,14 +98,14 @@ class ModelResult(Record):
     inputs: dict[str, str] = {}
     cost: Cost | None = None
     published: Published | None = None
-    features: Features | None = None
+    features: FeatureSummary | None = None
     tasks: dict[str, dict[str, float]] = {}
     layers: dict[str, Layers] = {}
     # The tasks on which it is not clearly better than an answer that takes no listening.
     learned_nothing: list[str] = []
     # For the user's own classes: by task, true class and answer, the utterances of all seeds.
     confusions: dict[str, dict[str, dict[str, int]]] = {}
-    probes: dict[str, Probe] = {}
+    probes: dict[str, TrainedProbe] = {}
     linear_probes: dict[str, LinearProbe] = {}
     evaluation_cost: EvaluationCost | None = None
     score: float | None = None
@@ -114,7 +114,7 @@ class ModelResult(Record):
     environment: Environment | None = None
     jobs: list[JobRecord] = []
 
-    def probe(self, task: str) -> Probe | LinearProbe | None:
+    def probe(self, task: str) -> TrainedProbe | LinearProbe | None:
         return self.probes.get(task) or self.linear_probes.get(task)
 
     @property

@@ -106,7 +106,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildFile:
     """The file that drives a build, on one base image."""
 
     file: Path

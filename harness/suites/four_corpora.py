@@ -13,7 +13,7 @@ from harness.corpora.librispeech import Reading
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
 from harness.results.tasks import Source
-from harness.suites.recipe import Draw, Draws, FourCorpora, SpeakerDraws
+from harness.suites.recipe import FourCorpora, SpeakerSubsets, Subsets, SubsetSize
 from harness.suites.splits import LIBRISPEECH_SPEAKER, TaskData, draw, grouped, speakers_in_ids
 
 _DRAWN = "Each split is a seeded draw from the corpus's own."
@@ -27,13 +27,13 @@ def task_data(sources: Sources, recipe: FourCorpora, task: str) -> TaskData:
     return builders[task](sources, getattr(recipe, task))
 
 
-def _asr_readings(sources: Sources, draws: Draws, split: Split) -> list[Reading]:
+def _asr_readings(sources: Sources, subsets: Subsets, split: Split) -> list[Reading]:
     if split == "train":
         folder = librispeech.libri_light_folder(sources)
     else:
         folder = librispeech.subset_folder(sources, f"{split}-clean")
     readings = {reading.id: reading for reading in librispeech.readings_in(folder)}
-    return [readings[name] for name in _subset(readings, draws, "asr", split, str(folder))]
+    return [readings[name] for name in _subset(readings, subsets, "asr", split, str(folder))]
 
 
 def sample_rows(rows: list[str], count: int, seed: int) -> list[str]:
@@ -41,8 +41,8 @@ def sample_rows(rows: list[str], count: int, seed: int) -> list[str]:
     return [rows[index] for index in np.random.RandomState(seed).permutation(len(rows))[:count]]
 
 
-def _asr(sources: Sources, draws: Draws) -> TaskData:
-    readings = {split: _asr_readings(sources, draws, split) for split in SPLITS}
+def _asr(sources: Sources, subsets: Subsets) -> TaskData:
+    readings = {split: _asr_readings(sources, subsets, split) for split in SPLITS}
     splits = {split: [each.recording for each in readings[split]] for split in SPLITS}
     return TaskData(
         kind="recognition",
@@ -57,16 +57,18 @@ def _asr(sources: Sources, draws: Draws) -> TaskData:
     )
 
 
-def _sid(sources: Sources, draws: SpeakerDraws) -> TaskData:
+def _sid(sources: Sources, subsets: SpeakerSubsets) -> TaskData:
     corpus = voxceleb.VoxCeleb.find(sources)
     listed = voxceleb.read_split_list(corpus.split_list)
     where = str(corpus.split_list)
     chosen: dict[Split, list[str]] = {
-        "train": _per_speaker(listed["train"], draws, where),
-        "dev": _subset(listed["dev"], draws, "sid", "dev", where),
-        "test": _subset(listed["test"], draws, "sid", "test", where),
+        "train": _per_speaker(listed["train"], subsets, where),
+        "dev": _subset(listed["dev"], subsets, "sid", "dev", where),
+        "test": _subset(listed["test"], subsets, "sid", "test", where),
     }
-    splits = {split: [_crop(corpus, row, draws) for row in rows] for split, rows in chosen.items()}
+    splits = {
+        split: [_crop(corpus, row, subsets) for row in rows] for split, rows in chosen.items()
+    }
     labels = {clip.id: voxceleb.speaker_of(clip.id) for split in SPLITS for clip in splits[split]}
     return TaskData(
         kind="classification",
@@ -74,41 +76,41 @@ def _sid(sources: Sources, draws: SpeakerDraws) -> TaskData:
         labels=labels,
         speakers={name: [speaker] for name, speaker in labels.items()},
         sources=[Source(corpus="voxceleb1", part="identification split")],
-        method=f"It trains on {draws.train_per_speaker} recordings of each speaker. {_DRAWN}",
+        method=f"It trains on {subsets.train_per_speaker} recordings of each speaker. {_DRAWN}",
     )
 
 
-def _per_speaker(rows: list[str], draws: SpeakerDraws, where: str) -> list[str]:
+def _per_speaker(rows: list[str], subsets: SpeakerSubsets, where: str) -> list[str]:
     speakers = grouped(rows, voxceleb.speaker_of)
-    if len(speakers) != draws.speakers:
+    if len(speakers) != subsets.speakers:
         raise InputError(
             f"{where} has {len(speakers):,} training speakers; the recipe expects "
-            f"{draws.speakers:,}.",
+            f"{subsets.speakers:,}.",
             f"Supply the whole list. {_SMALLER_RECIPE} four_corpora.sid.speakers.",
         )
     chosen = []
     for speaker, own in speakers.items():
-        if len(own) < draws.train_per_speaker:
+        if len(own) < subsets.train_per_speaker:
             raise InputError(
                 f"{where} has {len(own)} training recordings of {speaker}; the recipe takes "
-                f"{draws.train_per_speaker}.",
+                f"{subsets.train_per_speaker}.",
                 f"Supply the whole list. {_SMALLER_RECIPE} four_corpora.sid.train_per_speaker.",
             )
-        chosen += sample_rows(own, draws.train_per_speaker, draws.seed)
+        chosen += sample_rows(own, subsets.train_per_speaker, subsets.seed)
     return sorted(chosen)
 
 
-def _crop(corpus: voxceleb.VoxCeleb, row: str, draws: SpeakerDraws) -> Clip:
+def _crop(corpus: voxceleb.VoxCeleb, row: str, subsets: SpeakerSubsets) -> Clip:
     path = corpus.recording(row)
     name = f"{voxceleb.speaker_of(row)}/{path.parent.name}/{path.stem}"
-    return Crop(name, path, draws.crop_samples, random.Random(f"{draws.seed} {row}").random())
+    return Crop(name, path, subsets.crop_samples, random.Random(f"{subsets.seed} {row}").random())
 
 
-def _se(sources: Sources, draws: Draws) -> TaskData:
+def _se(sources: Sources, subsets: Subsets) -> TaskData:
     splits = {}
     for split in SPLITS:
         pairs = voicebank.Pairs.find(sources, split)
-        chosen = _subset(pairs.noisy, draws, "se", split, str(pairs.noisy_folder))
+        chosen = _subset(pairs.noisy, subsets, "se", split, str(pairs.noisy_folder))
         splits[split] = [pairs.clip(name) for name in chosen]
     return TaskData(
         kind="enhancement",
@@ -119,11 +121,11 @@ def _se(sources: Sources, draws: Draws) -> TaskData:
     )
 
 
-def _ss(sources: Sources, draws: Draws) -> TaskData:
+def _ss(sources: Sources, subsets: Subsets) -> TaskData:
     splits = {}
     for split in SPLITS:
         mixtures = librimix.find_mixtures(sources, split)
-        chosen = _subset(mixtures.ids, draws, "ss", split, str(mixtures.origin))
+        chosen = _subset(mixtures.ids, subsets, "ss", split, str(mixtures.origin))
         splits[split] = mixtures.clips(chosen)
     return TaskData(
         kind="separation",
@@ -135,10 +137,10 @@ def _ss(sources: Sources, draws: Draws) -> TaskData:
 
 
 def _subset(
-    ids: Collection[str], draws: Draws | SpeakerDraws, task: str, split: Split, where: str
+    ids: Collection[str], subsets: Subsets | SpeakerSubsets, task: str, split: Split, where: str
 ) -> list[str]:
     """A draw from a corpus of another size would be another subset, so that is refused."""
-    size: Draw = getattr(draws, split)
+    size: SubsetSize = getattr(subsets, split)
     if len(ids) == size.take != size.of:
         say(f"{where}: taking its {size.take:,} {split} utterances as a subset already drawn.")
     elif len(ids) != size.of:
@@ -148,4 +150,4 @@ def _subset(
             f"Supply the corpus whole and unchanged. {_SMALLER_RECIPE} `take` and `of` under "
             f"four_corpora.{task}.{split}.",
         )
-    return draw(ids, size.take, draws.seed)
+    return draw(ids, size.take, subsets.seed)

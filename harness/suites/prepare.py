@@ -19,7 +19,7 @@ from harness.results.tasks import TaskRecord, task_label
 from harness.store.entries import Store
 from harness.suites import four_corpora
 from harness.suites.one_subset import Pool
-from harness.suites.own_data import own_data
+from harness.suites.own.task import own_data
 from harness.suites.recipe import Recipe, Suite
 from harness.suites.splits import TaskData, draw, few_shot
 from harness.tasks.benchmark import PAPER_TASKS, paper_task_of

@@ -43,7 +43,7 @@ class Schedules(Record):
     ss: TrainingRecipe
 
 
-class Draw(Record):
+class SubsetSize(Record):
     """`take` utterances of a split that must hold exactly `of`."""
 
     take: PositiveInt
@@ -56,29 +56,29 @@ class Draw(Record):
         return self
 
 
-class Draws(Record):
+class Subsets(Record):
     seed: Seed
-    train: Draw
-    dev: Draw
-    test: Draw
+    train: SubsetSize
+    dev: SubsetSize
+    test: SubsetSize
 
 
-class SpeakerDraws(Record):
+class SpeakerSubsets(Record):
     seed: Seed
     speakers: PositiveInt
     train_per_speaker: PositiveInt
-    dev: Draw
-    test: Draw
+    dev: SubsetSize
+    test: SubsetSize
     crop_samples: PositiveInt
 
 
 class FourCorpora(Record):
     """The paper's data: a corpus for each task."""
 
-    asr: Draws
-    sid: SpeakerDraws
-    se: Draws
-    ss: Draws
+    asr: Subsets
+    sid: SpeakerSubsets
+    se: Subsets
+    ss: Subsets
 
 
 class Sizes(Record):

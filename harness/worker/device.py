@@ -1,6 +1,5 @@
 """Confirms the device and makes its arithmetic repeatable."""
 
-import os
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,16 +9,8 @@ import numpy as np
 import torch
 
 from harness.contract.base import Job, Record
+from harness.contract.cores import usable_cores
 from harness.errors import HarnessError
-
-
-def usable_cores() -> int:
-    """This job's share of the machine. No result may depend on it."""
-    if share := os.environ.get("HARNESS_CORES"):
-        return int(share)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def set_up_device(job: Job) -> None:

@@ -15,8 +15,8 @@ from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
+from harness.contract.cores import usable_cores
 from harness.errors import HarnessError
-from harness.worker.device import usable_cores
 from harness.worker.memory import available_bytes
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from harness.errors import InputError
-from harness.suites.own_data import own_data
+from harness.suites.own.task import own_data
 
 
 def load(path, **options):

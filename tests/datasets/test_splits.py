@@ -6,8 +6,8 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.suites import own_splits
-from harness.suites.own_folds import Splitter
+from harness.suites.own import splits
+from harness.suites.own.folds import Splitter
 from tests.datasets.made import facts, load, record, refusal, without, write_table
 
 
@@ -95,7 +95,7 @@ def test_one_fold_for_trained_probes_and_large_sets(rows, tmp_path, monkeypatch)
     table = write_table(tmp_path / "t.csv", rows)
     single = load(table, cross_validate=False)
     assert (len(single.folds), len(load(table).folds)) == (1, 4)
-    monkeypatch.setattr(own_splits, "CROSS_VALIDATED_AT_MOST", 23)
+    monkeypatch.setattr(splits, "CROSS_VALIDATED_AT_MOST", 23)
     assert facts(load(table)) == facts(single)
 
 

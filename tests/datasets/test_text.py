@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.suites.own_text import as_characters, as_name, as_tokens
+from harness.suites.own.text import as_characters, as_name, as_tokens
 from tests.datasets.made import load, without, write_table
 
 ZWNJ, ZWJ = "\u200c", "\u200d"

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from harness.models.targets import bundled_manifests
-from harness.pipeline.entrants import baseline, entrants, read_targets
 from harness.pipeline.plan import outline
 from harness.pipeline.request import Request
+from harness.pipeline.resolution import baseline, read_targets, resolve_targets
 from harness.suites.prepare import PreparedSuite
 from tests.corpora.layouts import small_minisuperb, small_quick
 from tests.end_to_end.support import VENV, data_options, models_of, write_model
@@ -68,7 +68,9 @@ def test_an_edited_fbank_is_an_ordinary_model(store, tmp_path):
         (re.sub(r"(?s)task_options.*", "", text), ["fbank (baseline)"]),
     ):
         copy.write_text(edited)
-        assert [model.name for model in baseline(entrants(plan, store), plan, store)] == added
+        assert [
+            model.name for model in baseline(resolve_targets(plan, store), plan, store)
+        ] == added
 
 
 def test_one_tasks_refusal_leaves_the_others_running(harness, data, tmp_path):

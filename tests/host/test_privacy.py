@@ -8,10 +8,10 @@ from harness.errors import InputError
 from harness.models.manifest import Manifest
 from harness.models.model import Model
 from harness.pipeline.command import public_command
-from harness.pipeline.entrants import entrants
 from harness.pipeline.plan import outline
 from harness.pipeline.privacy import Scrubber
 from harness.pipeline.request import Request
+from harness.pipeline.resolution import resolve_targets
 from tests.end_to_end.support import write_model
 
 
@@ -117,4 +117,4 @@ def test_a_models_own_keys_and_tokens_are_kept():
 def test_source_with_a_password_is_refused_before_it_could_be_published(store, tmp_path, address):
     manifest = write_model(tmp_path, "tiny", in_build=f"source = 'https://{address}'")
     with pytest.raises(InputError, match=r"tiny_adapter\.py:\d+ holds a password"):
-        entrants(outline("profile", Request(manifest)), store)
+        resolve_targets(outline("profile", Request(manifest)), store)

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from harness.environments.families import FAMILIES, SHARED_LOCK, Family
 from harness.errors import InputError
-from harness.runtimes.layers import INSTALL_SCRIPT, Layer, Recipe
+from harness.runtimes.layers import INSTALL_SCRIPT, BuildFile, Layer
 from tests.runtimes.support import TORCHAUDIO, family_with, pin
 
-RECIPE = Recipe(INSTALL_SCRIPT, "base")
+RECIPE = BuildFile(INSTALL_SCRIPT, "base")
 [SHARED] = RECIPE.layers(TORCHAUDIO)
 
 
@@ -54,7 +54,7 @@ def test_a_lock_with_another_torch_does_not_get_the_shared_one(tmp_path):
 def test_a_key_follows_contents_and_not_names(tmp_path):
     copy = family_with(tmp_path, "", shared=True)
     assert RECIPE.key(copy.lock) == SHARED.key
-    assert Recipe(INSTALL_SCRIPT, "another base").key(copy.lock) != SHARED.key
+    assert BuildFile(INSTALL_SCRIPT, "another base").key(copy.lock) != SHARED.key
     changed = family_with(tmp_path, pin("tabulate", "fairseq"), shared=True)
     assert RECIPE.key(changed.lock) != SHARED.key
 

@@ -14,7 +14,7 @@ from harness.runtimes.apptainer import image
 from harness.runtimes.apptainer.program import Outcome
 from harness.runtimes.apptainer.runtime import ApptainerRuntime
 from harness.runtimes.choose import choose_runtime
-from harness.runtimes.layers import DEFAULT_BASE_IMAGE, Recipe
+from harness.runtimes.layers import DEFAULT_BASE_IMAGE, BuildFile
 from harness.runtimes.trial import try_runtime
 from harness.runtimes.utf8_paths import utf8_path
 from harness.store.entries import Store
@@ -82,7 +82,7 @@ def test_apptainer_runs_without_a_network_namespace_and_records_it(
     apptainer_refusing, store, small_family, monkeypatch, capsys
 ):
     apptainer_refusing("--net", "Failed to create network namespace: maximum number exceeded")
-    monkeypatch.setattr(Recipe, "layers", lambda *_: [])  # The base alone needs no build.
+    monkeypatch.setattr(BuildFile, "layers", lambda *_: [])  # The base alone needs no build.
     built = choose_runtime("auto", store).build(small_family)
     assert (built.runtime, built.host_network) == ("apptainer", True)
     assert "jobs keep its network" in capsys.readouterr().err

@@ -12,7 +12,7 @@ from harness.environments.variants import CPU_LOCK, requirements, variant_of
 from harness.errors import InputError
 from harness.jobs.variant import choose_variant
 from harness.pipeline.request import Request
-from harness.runtimes.layers import INSTALL_SCRIPT, Recipe
+from harness.runtimes.layers import INSTALL_SCRIPT, BuildFile
 from harness.runtimes.venv import VenvRuntime
 from tests.download_server import serve
 from tests.runtimes.support import pin, python, run
@@ -75,7 +75,7 @@ def test_every_family_keeps_its_versions_and_loses_only_cuda(name):
     assert light - heavy == pins(CPU_LOCK.read_text())
     assert all(re.match("nvidia-|cuda-|triton|torch(audio)?==", each) for each in heavy - light)
     assert not re.search("nvidia|cuda|triton", " ".join(light))
-    first, *rest = Recipe(INSTALL_SCRIPT, "base").layers(family, "cpu")
+    first, *rest = BuildFile(INSTALL_SCRIPT, "base").layers(family, "cpu")
     assert pins(first.requirements) == pins(requirements(SHARED_LOCK, "cpu"))
     assert not any("torch==" in layer.requirements for layer in rest)
 

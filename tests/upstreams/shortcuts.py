@@ -9,7 +9,7 @@ from harness.contract.audio import Length
 from harness.contract.cost import ProfileJob
 from harness.worker.cost import counter, ledger
 from harness.worker.cost.stage import profile
-from harness.worker.extract import products, together
+from harness.worker.extract import products, shared_products
 from harness.worker.extract.kernels import fast_kernels
 from harness.worker.upstreams.load import load_upstream
 
@@ -34,4 +34,8 @@ def extracted_three_ways(spec, clips):
 
     plain, works = list(map(states, clips)), [partial(states, clip) for clip in clips]
     with fast_kernels(upstream, keep_layout=False), patch.object(products, "_LARGE_VALUES", 1):
-        return plain, [together.together([work])[0] for work in works], together.together(works)
+        return (
+            plain,
+            [shared_products.interleaved([work])[0] for work in works],
+            shared_products.interleaved(works),
+        )

@@ -9,7 +9,7 @@ from torch import nn
 
 from harness.worker.extract.kernels import fast_kernels
 from harness.worker.extract.products import in_bfloat16
-from harness.worker.extract.together import ROWS, SHORT, groups, together
+from harness.worker.extract.shared_products import ROWS, SHORT, groups, interleaved
 from harness.worker.onednn import linear
 from tests.upstreams.models import assert_close, unsettle
 
@@ -77,8 +77,8 @@ def test_a_shared_product_gives_each_row_the_bits_that_it_has_alone(precision, f
     works = [partial(torch.no_grad()(layer), torch.randn(count, 1, 770)) for count in frames]
     expected = [work() for work in works]
     with fast_kernels(layer, keep_layout=True), precision():
-        for work, among, plain in zip(works, together(works), expected, strict=True):
-            assert torch.equal(among, together([work])[0])
+        for work, among, plain in zip(works, interleaved(works), expected, strict=True):
+            assert torch.equal(among, interleaved([work])[0])
             assert_close(among, plain, 1e-4 if precision is nullcontext else 0.1)
 
 
@@ -86,7 +86,7 @@ def test_short_utterances_share_one_product():
     layer = nn.Linear(256, 256)
     works = [partial(torch.no_grad()(layer), torch.ones(20, 256))] * 12
     with fast_kernels(layer, keep_layout=True), torch.autograd.profiler.profile() as trace:
-        together(works)
+        interleaved(works)
     assert [event.name for event in trace.function_events].count("mkldnn::_linear_pointwise") == 1
 
 

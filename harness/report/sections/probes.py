@@ -13,7 +13,7 @@ from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.run_facts import colour, counted, label, probed, troubled_outputs
 from harness.report.task_metrics import task_metric
 from harness.report.wording import count, decimal, listed, names_by, rate
-from harness.results.quality import Probe
+from harness.results.quality import TrainedProbe
 from harness.results.run import ModelResult, Results
 from harness.results.tasks import task_label
 
@@ -43,7 +43,7 @@ def blocks(results: Results) -> Iterator[Block]:
     yield from _evaluation_cost(results)
 
 
-def _chosen(probe: Probe) -> list[Trial]:
+def _chosen(probe: TrainedProbe) -> list[Trial]:
     return [trial for trial in probe.trials if trial.learning_rate == probe.learning_rate]
 
 

@@ -39,8 +39,8 @@ from harness.runtimes.layers import (
     INSTALL_SCRIPT,
     PREFIX,
     PYTHON,
+    BuildFile,
     Layer,
-    Recipe,
 )
 from harness.runtimes.local import start_process
 from harness.runtimes.utf8_paths import utf8_path
@@ -119,8 +119,8 @@ class ApptainerRuntime:
                 )
 
     @cached_property
-    def _recipe(self) -> Recipe:
-        return Recipe(INSTALL_SCRIPT, self._base.digest or self._base.source)
+    def _recipe(self) -> BuildFile:
+        return BuildFile(INSTALL_SCRIPT, self._base.digest or self._base.source)
 
     def _stack(self, family: Family) -> _Stack:
         """The family's files, building those that are missing."""

@@ -22,7 +22,7 @@ from harness.runtimes.docker.image import (
     tag_of,
     trial_image,
 )
-from harness.runtimes.layers import BASE_PYTHON, DEFAULT_BASE_IMAGE, PYTHON, Layer, Recipe
+from harness.runtimes.layers import BASE_PYTHON, DEFAULT_BASE_IMAGE, PYTHON, BuildFile, Layer
 from harness.store.entries import Store
 
 # The engine keeps the images; the store holds only the locks that builds take.
@@ -36,7 +36,7 @@ class DockerRuntime:
     def __init__(self, store: Store, base_image: str | None = None) -> None:
         self._store = store
         base = (base_image or DEFAULT_BASE_IMAGE).removeprefix("docker://")
-        self._recipe = Recipe(DOCKERFILE, base)
+        self._recipe = BuildFile(DOCKERFILE, base)
 
     def problem(self) -> str | None:
         return engine_problem()

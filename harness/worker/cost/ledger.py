@@ -11,7 +11,7 @@ from torch import Tensor, UntypedStorage, nn
 from harness.worker.cost.arithmetic import Arithmetic
 from harness.worker.cost.deepspeed_count import DeepSpeedCount
 from harness.worker.cost.operators import strided
-from harness.worker.cost.origins import Origins, Stage
+from harness.worker.cost.origins import Content, Origins
 
 # So many single numbers may steer a pass, as in early exit. More are taken for data.
 _STEERING_NUMBERS = 64
@@ -57,7 +57,7 @@ class Ledger:
     def expect(self, features: Tensor, after: int) -> None:
         """An output of the layer that is about to be repeated, and the MACs that it waits for."""
         self._dates[features.untyped_storage()] = self.total + after
-        self.origins.hear([features], Stage.FEATURES)
+        self.origins.hear([features], Content.FEATURES)
 
     def date(self, outputs: list[Tensor], inputs: list[Tensor], *, product: bool) -> None:
         """What a free operator gives is as old as its inputs, however late it is run."""

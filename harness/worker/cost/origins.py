@@ -18,7 +18,7 @@ from harness.worker.cost.packed import is_packed
 from harness.worker.cost.weights import Weight, as_weight, find_weights, plain_tensors, unpack
 
 
-class Stage(Enum):
+class Content(Enum):
     # The waveform, and what a fixed front end has made of it.
     AUDIO = auto()
     # The audio, once a weight has acted on it.
@@ -28,7 +28,7 @@ class Stage(Enum):
 
 
 # Or the weights that the values were made from, which is none for a constant.
-Origin = Stage | tuple[Weight, ...]
+Origin = Content | tuple[Weight, ...]
 
 UNSEEN = "values that no operator computed (an extension, or another thread)"
 BROADCAST = "a matrix product written as a broadcast and a sum"
@@ -90,11 +90,13 @@ class Origins:
                 elif is_packed(value) and key not in self._unlisted_packed:
                     self._unlisted_packed[key] = unpack("", value)
 
-    def hear(self, tensors: Iterable[Tensor], stage: Stage = Stage.AUDIO) -> None:
+    def hear(self, tensors: Iterable[Tensor], stage: Content = Content.AUDIO) -> None:
         self._mark(tensors, stage)
 
     def is_audio(self, tensor: Tensor) -> bool:
-        return any(self._of(each) in (Stage.AUDIO, Stage.FEATURES) for each in strided([tensor]))
+        return any(
+            self._of(each) in (Content.AUDIO, Content.FEATURES) for each in strided([tensor])
+        )
 
     def accept(self, tensors: Iterable[Tensor]) -> None:
         """Constants made from Python's numbers."""
@@ -104,19 +106,19 @@ class Origins:
         """Says what kind of work the operator shows to have escaped the count, if any."""
         name = operator.name
         if name in _ALLOCATIONS or name in SHAPE_ONLY:
-            self._mark(outputs, Stage.UNWRITTEN if name in _ALLOCATIONS else ())
+            self._mark(outputs, Content.UNWRITTEN if name in _ALLOCATIONS else ())
             return None
         inputs = strided(inputs)
         origins = [self._of(each) for each in inputs]
-        if Stage.UNWRITTEN in origins and name in _COPIES:
-            self._mark(outputs, Stage.UNWRITTEN)
+        if Content.UNWRITTEN in origins and name in _COPIES:
+            self._mark(outputs, Content.UNWRITTEN)
             return None
         origin = self._combined(operator, inputs, origins)
         self._mark(outputs, origin)
-        if Stage.UNWRITTEN in origins and not operator.mutable and name not in _ADDING:
-            if _holds_values(inputs[origins.index(Stage.UNWRITTEN)]):
+        if Content.UNWRITTEN in origins and not operator.mutable and name not in _ADDING:
+            if _holds_values(inputs[origins.index(Content.UNWRITTEN)]):
                 return UNSEEN
-        elif isinstance(origin, Stage) and self._sums_all_pairs(name, inputs, outputs):
+        elif isinstance(origin, Content) and self._sums_all_pairs(name, inputs, outputs):
             return BROADCAST
         return None
 
@@ -124,27 +126,27 @@ class Origins:
         """A tensor of unknown origin is a constant of the model's, unless it does not last."""
         origins = [self._of(each) for each in strided(outputs) if _holds_values(each)]
         lasting = [each for each in self._strangers if each() is not None]
-        escaped = len(lasting) < len(self._strangers) or Stage.UNWRITTEN in origins
+        escaped = len(lasting) < len(self._strangers) or Content.UNWRITTEN in origins
         self._strangers = lasting
         return UNSEEN if escaped else None
 
     def _combined(self, operator: Operator, inputs: list[Tensor], origins: list[Origin]) -> Origin:
         sources = [each for each in origins if isinstance(each, tuple) and each]
-        if Stage.FEATURES not in origins and Stage.AUDIO not in origins:
+        if Content.FEATURES not in origins and Content.AUDIO not in origins:
             if operator.name in _JOINS:
                 return tuple(dict.fromkeys(weight for each in sources for weight in each))
             if operator.formula:  # A table of positions does not become a weight by meeting one.
                 sources = [each for each in sources if each[0].confirmed] or sources
             # A weight is larger than its scales, and a parameter outranks its mask.
             return max(sources, key=lambda each: (each[0].size, each[0].confirmed), default=())
-        learned = Stage.FEATURES in origins or operator.name.startswith("quantized::")
+        learned = Content.FEATURES in origins or operator.name.startswith("quantized::")
         if operator.formula or operator.name in _LOOKUPS:
             places = _OPERANDS.get(operator.name, slice(None))
             for operand, origin in zip(inputs[places], origins[places], strict=True):
                 if isinstance(origin, tuple):
                     _confirm(origin, operand, learned)
         learned = learned or any(each[0].confirmed for each in sources)
-        return Stage.FEATURES if learned else Stage.AUDIO
+        return Content.FEATURES if learned else Content.AUDIO
 
     def _sums_all_pairs(self, name: str, inputs: list[Tensor], outputs: list[Tensor]) -> bool:
         paired = self._all_pairs and any(e.untyped_storage() in self._all_pairs for e in inputs)

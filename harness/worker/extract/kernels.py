@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from harness.worker.extract.products import product
-from harness.worker.extract.together import shared_product
+from harness.worker.extract.shared_products import shared_product
 from harness.worker.onednn import HAS_ONEDNN
 
 # Overlapping windows are copied out in blocks of this size, to stay in the processor's cache.

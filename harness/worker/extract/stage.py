@@ -16,8 +16,8 @@ from harness.worker.audio import AudioSet
 from harness.worker.extract.folder import FeatureFolder
 from harness.worker.extract.kernels import fast_kernels
 from harness.worker.extract.precision import bfloat16_if_harmless
+from harness.worker.extract.shared_products import SHORT, groups, interleaved
 from harness.worker.extract.states import Extractor
-from harness.worker.extract.together import SHORT, groups, together
 from harness.worker.processes import CAN_FORK, count_processes, in_pool, in_processes
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.file_hooks import EXTRACTION_THREAD
@@ -105,7 +105,7 @@ def _extract_all(
 
     def work(number: int) -> list[tuple[int, UtteranceFeatures]]:
         first, *_ = batch = batches[number]
-        return together([partial(store, i) for i in batch]) if first in short else [store(first)]
+        return interleaved([partial(store, i) for i in batch]) if first in short else [store(first)]
 
     largest = max((sum(utterances[i].samples for i in batch) for batch in batches), default=0) or 1
     order = range(len(batches))

@@ -18,7 +18,7 @@ class Fit:
     cut: int | None = None
 
 
-class Probe(Protocol):
+class StateFitter(Protocol):
     """Built from the job, its stored features and its progress, by which it shows signs of life."""
 
     @property

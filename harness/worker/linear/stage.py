@@ -9,7 +9,7 @@ from harness.contract.probes import Output
 from harness.errors import InputError
 from harness.tasks.kinds import KINDS
 from harness.tasks.metrics import METRICS
-from harness.worker.linear.probe import Fit, Probe
+from harness.worker.linear.probe import Fit, StateFitter
 from harness.worker.linear.workers import workers
 from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.stored import Stored
@@ -21,7 +21,7 @@ def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
     stored = Stored(job)
     progress = SharedProgress("probing", stored.layers)
     build = resolve_name(KINDS[job.kind].learners["linear"].entry_point)
-    probe: Probe = build(job, stored, progress)
+    probe: StateFitter = build(job, stored, progress)
 
     results = workers(job, probe.fit, [None, *range(stored.layers)])
     featureless = _shares(job, next(results))

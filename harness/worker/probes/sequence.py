@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from harness.contract.cores import usable_cores
 from harness.contract.probes import Example, Output
-from harness.worker.device import usable_cores
 from harness.worker.heads.featurizer import Featurizer
 from harness.worker.heads.modules import Dropout
 from harness.worker.probes.batches import BatchOrder, Stream, generator

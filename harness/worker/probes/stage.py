@@ -5,10 +5,10 @@ from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
 
+from harness.contract.cores import usable_cores
 from harness.contract.probes import ProbeJob, ProbeResult, Trial
 from harness.errors import HarnessError, InputError
 from harness.tasks.kinds import KINDS
-from harness.worker.device import usable_cores
 from harness.worker.probes.loop import best_point, merit, train
 from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.snapshot import Snapshot

@@ -17,9 +17,9 @@ from torch import Tensor, nn
 
 from harness.contract.model import Adapter, Loading, ModelSpec
 from harness.errors import InputError, suggest
-from harness.worker.upstreams.draws import Draws
 from harness.worker.upstreams.file_hooks import listening
 from harness.worker.upstreams.importing import hashable_dataclasses, supply_removed_torchaudio_names
+from harness.worker.upstreams.random_weights import RandomWeightTracker
 from harness.worker.upstreams.upstream import Upstream, is_explained, keep_first, noise
 from harness.worker.upstreams.workspace import Workspace, workspace_for
 
@@ -33,7 +33,7 @@ _REMEDIES: dict[type[Exception], str] = {
 
 
 def load_adapter(spec: ModelSpec, adapter: Adapter) -> Upstream:
-    workspace, draws = workspace_for(adapter, spec.checkpoint), Draws()
+    workspace, draws = workspace_for(adapter, spec.checkpoint), RandomWeightTracker()
     build = partial(_build, spec, adapter, workspace)
     model = build() if spec.random_weights else draws.follow(build)
 

@@ -9,10 +9,10 @@ from harness.corpora.datasets.problems import Problems
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
 from harness.results.tasks import OWN_DATA, Source
-from harness.suites import own_splits, own_text
-from harness.suites.own_folds import Splitter
-from harness.suites.own_items import Item, checked_items, copies, overlaps
-from harness.suites.own_target import choose_target
+from harness.suites.own import splits, text
+from harness.suites.own.folds import Splitter
+from harness.suites.own.items import Item, checked_items, copies, overlaps
+from harness.suites.own.target import choose_target
 from harness.suites.splits import TaskData
 
 MOST_CLASSES = 2000
@@ -27,10 +27,10 @@ def own_data(
     target = choose_target(path, listing, kind, tokens=tokens)
     has_classes = target.kind == "classification"
     listed = checked_items(listing, target)
-    unspaced = not (has_classes or tokens) and own_text.is_unspaced(each.label for each in listed)
+    unspaced = not (has_classes or tokens) and text.is_unspaced(each.label for each in listed)
     if unspaced:
-        listed = [replace(each, label=own_text.without_spacing(each.label)) for each in listed]
-    given = own_splits.written_splits(path, listed, listing.problems)
+        listed = [replace(each, label=text.without_spacing(each.label)) for each in listed]
+    given = splits.written_splits(path, listed, listing.problems)
     items, ties = _once_each(listed, given, listing.problems)
     listing.problems.raise_any()
 
@@ -47,7 +47,7 @@ def own_data(
         ties=ties,
         seed=seed,
     )
-    folds, splitting = own_splits.make_folds(
+    folds, splitting = splits.make_folds(
         path, items, given, splitter, cross_validate=cross_validate
     )
 
@@ -57,11 +57,11 @@ def own_data(
     if by_speaker:
         method.append("The classes are the speakers, so each is heard in training and in test.")
     else:
-        method.append(own_splits.about_speakers(folds, speakers, given=bool(given)))
+        method.append(splits.about_speakers(folds, speakers, given=bool(given)))
     if not has_classes:
-        method.append(own_text.TOKENS_METHOD if tokens else own_text.CHARACTERS_METHOD)
+        method.append(text.TOKENS_METHOD if tokens else text.CHARACTERS_METHOD)
     if unspaced:
-        method.append(own_text.UNSPACED_METHOD)
+        method.append(text.UNSPACED_METHOD)
 
     clips = [
         item.clip(_name(f"{at + 1:06}", _source(item), named)) for at, item in enumerate(items)
@@ -90,7 +90,7 @@ def _once_each(
     for first, *others in copies(listed):
         items.append(first)
         for other in others:
-            own_splits.check_same_split(first, other, "is the same audio as", given, problems)
+            splits.check_same_split(first, other, "is the same audio as", given, problems)
             if other.label != first.label:
                 problems.add(
                     other.row.place,
@@ -99,7 +99,7 @@ def _once_each(
                 )
     ties = list(overlaps(items))
     for one, another in ties:
-        own_splits.check_same_split(items[one], items[another], "overlaps", given, problems)
+        splits.check_same_split(items[one], items[another], "overlaps", given, problems)
     return items, ties
 
 

@@ -99,7 +99,7 @@ def resolved(target: Target | Rejected, plan: Plan, store: Store) -> Model | Rej
     return model
 
 
-def entrants(plan: Plan, store: Store) -> list[Model | Rejected]:
+def resolve_targets(plan: Plan, store: Store) -> list[Model | Rejected]:
     if not (typed := expanded(plan.request)):
         raise InputError(
             f"There is no checkpoint in {', '.join(plan.request.typed_targets)}.",
@@ -107,7 +107,7 @@ def entrants(plan: Plan, store: Store) -> list[Model | Rejected]:
         )
     models = [resolved(each, plan, store) for each in read_targets(plan.request, typed)]
     if not any(isinstance(each, Model) for each in models):
-        raise_together([each.error for each in models if isinstance(each, Rejected)])
+        raise_all([each.error for each in models if isinstance(each, Rejected)])
     return models
 
 
@@ -122,7 +122,7 @@ def baseline(models: Sequence[Model | Rejected], plan: Plan, store: Store) -> li
     return [resolve(target, store, weights=True)]
 
 
-def raise_together(errors: Sequence[HarnessError], heading: str = "") -> None:
+def raise_all(errors: Sequence[HarnessError], heading: str = "") -> None:
     if len(errors) == 1 and not heading:
         raise errors[0]
     if errors:

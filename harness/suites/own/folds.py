@@ -11,7 +11,7 @@ from functools import partial
 
 from harness.corpora.split import Split
 
-Fold = dict[Split, list[int]]
+Parts = dict[Split, list[int]]
 Groups = list[list[int]]
 
 FOLDS = 5
@@ -33,15 +33,15 @@ class Splitter:
     ties: Sequence[tuple[int, int]]
     seed: int
 
-    def cross_validated(self, members: list[int]) -> list[Fold]:
+    def cross_validated(self, members: list[int]) -> list[Parts]:
         parts = self._divide(members, "test", self._even_parts, needs=2, all_tested=True)
         return [self.with_dev(_without(members, test), test) for test in parts]
 
-    def one_fold(self, members: list[int]) -> Fold:
+    def one_fold(self, members: list[int]) -> Parts:
         train, test = self._divide(members, "test", partial(self._held_out, needs=2), needs=2)
         return self.with_dev(train, test)
 
-    def with_dev(self, members: list[int], test: list[int]) -> Fold:
+    def with_dev(self, members: list[int], test: list[int]) -> Parts:
         # Each fold draws its own dev, or a few speakers would decide every fold's layer.
         draw = f"dev {len(members)} {sum(members)}"
         train, dev = self._divide(members, draw, partial(self._held_out, needs=1), needs=1)

@@ -15,7 +15,7 @@ from harness.corpora.datasets.listing import Listing, Row
 from harness.corpora.datasets.problems import Place, Problems
 from harness.corpora.decode import LONGEST_SECONDS, OVERSHOOT_SECONDS, decode_spans, read_header
 from harness.errors import InputError
-from harness.suites.own_target import Target
+from harness.suites.own.target import Target
 from harness.suites.splits import grouped
 
 # Tables round their times, so spans may miss an end, or each other's, by this many seconds.

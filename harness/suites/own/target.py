@@ -9,7 +9,7 @@ from harness.corpora.datasets.columns import PHONE_COLUMNS, Role, plain, role_of
 from harness.corpora.datasets.listing import Listing, Row
 from harness.corpora.split import SPLITS
 from harness.errors import InputError, suggest
-from harness.suites.own_text import as_characters, as_name, as_tokens
+from harness.suites.own.text import as_characters, as_name, as_tokens
 
 _ANSWERS: dict[str, tuple[Role, ...]] = {
     "classification": ("label", "topic"),

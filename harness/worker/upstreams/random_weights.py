@@ -20,7 +20,7 @@ from harness.worker.upstreams.watch import Watch
 _OVERWRITING = ("copy_", "fill_", "zero_")
 
 
-class Draws(TorchDispatchMode):
+class RandomWeightTracker(TorchDispatchMode):
     """Follows random values through every operator, by the storage that holds them."""
 
     supports_higher_order_operators = True

@@ -8,8 +8,8 @@ from harness.corpora.datasets.columns import WrittenSplit
 from harness.corpora.datasets.problems import Problems
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
-from harness.suites.own_folds import HELD_OUT, Fold, Splitter
-from harness.suites.own_items import Item
+from harness.suites.own.folds import HELD_OUT, Parts, Splitter
+from harness.suites.own.items import Item
 
 # Above this, a fifth is a test set large enough, and five folds would take five times as long.
 CROSS_VALIDATED_AT_MOST = 2000
@@ -49,7 +49,7 @@ def make_folds(
     splitter: Splitter,
     *,
     cross_validate: bool,
-) -> tuple[list[Fold], str]:
+) -> tuple[list[Parts], str]:
     everything = list(range(len(items)))
     if given:
         fold = {
@@ -101,7 +101,7 @@ def check_same_split(
         )
 
 
-def about_speakers(folds: list[Fold], speakers: list[str], *, given: bool) -> str:
+def about_speakers(folds: list[Parts], speakers: list[str], *, given: bool) -> str:
     """From the folds themselves, so that it is true of a given split too."""
     known = set(speakers) - {""}
     if not known:

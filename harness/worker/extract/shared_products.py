@@ -59,7 +59,7 @@ def groups(frames: Mapping[int, int]) -> Iterator[list[int]]:
         yield group
 
 
-def together(works: Sequence[Callable[[], T]]) -> list[T]:
+def interleaved(works: Sequence[Callable[[], T]]) -> list[T]:
     passes = [_Pass(work) for work in works]
     waiting: dict[_Pass[T], _Question] = {}
 
@@ -81,7 +81,7 @@ def together(works: Sequence[Callable[[], T]]) -> list[T]:
 
 
 def shared_product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """As `product`, which it is outside `together`."""
+    """As `product`, which it is outside `interleaved`."""
     running = current_thread()
     if not (isinstance(running, _Pass) and is_large(weight) and x.numel() <= SHORT * x.shape[-1]):
         return product(x, weight, bias)

@@ -15,7 +15,7 @@ from harness.tasks.kinds import KINDS
 from harness.tasks.metrics import METRICS
 
 
-class Tested:
+class TaskEstimates:
     def __init__(
         self, task: str, record: TaskRecord, jackknife: Jackknife, models: list[ModelResult]
     ) -> None:
@@ -71,7 +71,7 @@ class Tested:
         return self._jackknife.estimate(shares, self._task, noise)
 
 
-def tests_of(results: Results) -> dict[str, Tested]:
+def estimates_by_task(results: Results) -> dict[str, TaskEstimates]:
     """By task, for those that some model finished."""
     probed = {task: [m for m in results.models if m.probe(task)] for task in results.tasks}
     heard = {
@@ -83,7 +83,7 @@ def tests_of(results: Results) -> dict[str, Tested]:
     everyone = sorted({name for each in heard.values() for names in each for name in names})
     positions = {name: position for position, name in enumerate(everyone)}
     return {
-        task: Tested(
+        task: TaskEstimates(
             task,
             results.tasks[task],
             Jackknife([[positions[name] for name in names] for names in each], len(everyone)),
