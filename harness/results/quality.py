@@ -25,6 +25,8 @@ class TrainedProbe(Provenance, ProbeResult):
 class LinearProbe(Provenance, LinearResult):
     # Whether its extraction was free to use it. `precision` says if that came about.
     tried_bfloat16: bool = False
+    # For each state, the MACs up to it on all the tested clips. Empty before schema 3.
+    state_macs: list[int] = []
 
 
 class Interval(Record):
@@ -42,6 +44,26 @@ class Layers(Record):
     intervals: list[Interval]
     # The state that most folds chose on dev. The task's own figures follow each fold's choice.
     chosen: int
+    # For each state, the mean over the tested clips. Empty before schema 3.
+    macs_per_clip: list[float] = []
+
+
+class Choice(Record):
+    """The cheapest model and state that dev cannot tell from the best, with its test figure."""
+
+    model: str
+    state: int
+    macs_per_clip: float
+    metric: str
+    value: float
+    interval: Interval
+    # Those that were best on dev.
+    best_model: str
+    best_state: int
+    # How much worse than those it may be, in the metric's unit. None if too few were tested.
+    may_be_worse_by: float | None
+    # Of the model cut at that state, with --latency.
+    real_time_factor: float | None = None
 
 
 class Standing(Record):

@@ -11,7 +11,14 @@ from harness.contract.environment import WorkerEnvironment
 from harness.contract.features import UtteranceFeatures
 from harness.contract.probes import Output
 from harness.results.cost import Cost, Published
-from harness.results.quality import EvaluationCost, Layers, LinearProbe, Ranking, TrainedProbe
+from harness.results.quality import (
+    Choice,
+    EvaluationCost,
+    Layers,
+    LinearProbe,
+    Ranking,
+    TrainedProbe,
+)
 from harness.results.tasks import TaskRecord, schema_1_task
 from harness.tasks.benchmark import PAPER_TASKS
 
@@ -103,6 +110,8 @@ class ModelResult(Record):
     layers: dict[str, Layers] = {}
     # The tasks on which it is not clearly better than an answer that takes no listening.
     learned_nothing: list[str] = []
+    # Those that tested too few speakers or groups to show that it is, or that it is not.
+    too_few_to_tell: list[str] = []
     # For the user's own classes: by task, true class and answer, the utterances of all seeds.
     confusions: dict[str, dict[str, dict[str, int]]] = {}
     probes: dict[str, TrainedProbe] = {}
@@ -167,7 +176,7 @@ class Settings(Record):
 
 
 class Results(Record):
-    schema_version: Literal[1, 2] = Field(default=2, alias="schema")
+    schema_version: Literal[1, 2, 3] = Field(default=3, alias="schema")
     harness_version: str
     # Schema 1 had no other.
     analysis_revision: int = 1
@@ -185,6 +194,8 @@ class Results(Record):
     tasks: dict[str, TaskRecord] = {}
     models: list[ModelResult]
     ranking: Ranking | None = None
+    # By task, for linear probes.
+    choice: dict[str, Choice] = {}
 
     @model_validator(mode="after")
     def _migrate(self) -> Self:

@@ -32,6 +32,13 @@ class TaskRecord(Record):
     classes: dict[str, int] = {}
     # Who is heard in each tested utterance, where that is known.
     speakers: dict[str, list[str]] = {}
+    # Schema 2 recorded none of what follows, which is of the user's own data.
+    # For each tested utterance, the unit with which the split kept it.
+    groups: dict[str, str] = {}
+    # Two lines on what was read: the classes and the split; the columns, and anything merged.
+    summary: list[str] = []
+    # Whole sentences on what the figures may measure in place of the labels.
+    cautions: list[str] = []
 
     @property
     def ranked(self) -> list[str]:

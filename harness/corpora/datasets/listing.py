@@ -43,6 +43,12 @@ class Row:
     # In seconds. No end means the recording's.
     start: float
     end: float | None
+    # Rows of one group, like those of one speaker, stay on one side of a split.
+    group: str = ""
+    # Given folds are tested in turn.
+    fold: str = ""
+    # From 0. None mixes them down.
+    channel: int | None = None
 
 
 @dataclass(frozen=True)
