@@ -15,7 +15,7 @@ from harness.errors import HarnessError
 from harness.models.targets import read_manifest
 from harness.models.zero_point import is_zero_point
 from harness.report.render import render
-from harness.results.quality import SCORE
+from harness.results.quality import SCORE, Choice
 from harness.results.run import RESULTS_FILE, ModelResult, Results
 from harness.results.tasks import metric_key
 
@@ -64,6 +64,11 @@ class Run:
             texts[ANCHORS_FILE] = anchors_text(results)
         files = {**sources, **{name: text.encode() for name, text in texts.items()}}
         return cls(results, files | {CHECKSUMS_FILE: listing_of(files)})
+
+    @property
+    def choice(self) -> Mapping[str, Choice]:
+        """For each task with linear probes, the cheapest model and state tied with the best."""
+        return self.results.choice
 
     def rows(self) -> list[Row]:
         """Every model's cost, metrics and score, one number a row."""
