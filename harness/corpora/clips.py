@@ -19,6 +19,7 @@ from harness.corpora.decode import (
     OVERSHOOT_SECONDS,
     Decoded,
     Samples,
+    check_channel,
     decode,
     decode_spans,
     decode_whole,
@@ -84,7 +85,7 @@ class Segment(Clip):
         return round(end * SAMPLE_RATE) - round(start * SAMPLE_RATE)
 
     def render(self) -> Samples:
-        return next(decode_spans(self.path, [self.span()]))[None]
+        return next(rendered([self]))[1].samples
 
     def span(self) -> tuple[float, float]:
         header = read_header(self.path)
@@ -103,6 +104,18 @@ class Segment(Clip):
                 "Cut it into utterances.",
             )
         return self.start, end if end < seconds else math.inf
+
+
+@dataclass(frozen=True)
+class Channel(Segment):
+    """A segment of one channel, counted from 0."""
+
+    kind = "Channel"
+    channel: int
+
+    def span(self) -> tuple[float, float]:
+        check_channel(self.path, self.channel, read_header(self.path).channels)
+        return super().span()
 
 
 @dataclass(frozen=True)
@@ -162,16 +175,17 @@ class GainMixture(Clip):
 
 
 def rendered(clips: Sequence[Clip]) -> Iterator[tuple[Clip, Decoded]]:
-    """Segments come last, file by file, so that a long recording is decoded once."""
-    by_file: dict[Path, list[Segment]] = {}
+    """Segments come last, file by file, so that a long recording is decoded once a channel."""
+    by_source: dict[tuple[Path, int | None], list[Segment]] = {}
     for clip in clips:
         if isinstance(clip, Segment):
-            by_file.setdefault(clip.path, []).append(clip)
+            channel = clip.channel if isinstance(clip, Channel) else None
+            by_source.setdefault((clip.path, channel), []).append(clip)
         else:
             yield clip, clip.decoded()
-    for path, segments in by_file.items():
+    for (path, channel), segments in by_source.items():
         segments.sort(key=lambda segment: segment.start)
-        spans = decode_spans(path, [segment.span() for segment in segments])
+        spans = decode_spans(path, [segment.span() for segment in segments], channel)
         for segment, samples in zip(segments, spans, strict=True):
             yield segment, Decoded(samples[None])
 

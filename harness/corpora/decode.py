@@ -85,12 +85,26 @@ def decode_excerpt(path: Path, position: float, seconds: int) -> Samples:
     return _converted(path, held).samples
 
 
-def decode_spans(path: Path, spans: list[tuple[float, float]]) -> Iterator[Samples]:
-    """Spans in seconds, in the order of their starts, from one pass through the file."""
+def decode_spans(
+    path: Path, spans: list[tuple[float, float]], channel: int | None = None
+) -> Iterator[Samples]:
+    """Spans in seconds, in the order of their starts, from one pass through the file.
+
+    Without a `channel`, which counts from 0, the channels are mixed.
+    """
     for (_, end), held in zip(spans, cut(blocks(path, spans[0][0]), spans), strict=True):
         if not held or held[-1].end + OVERSHOOT_SECONDS < end < math.inf:
             raise truncated(path)
-        yield _converted(path, held).samples
+        yield _converted(path, (_only(path, block, channel) for block in held)).samples
+
+
+def check_channel(path: Path, channel: int, channels: int) -> None:
+    if not 0 <= channel < channels:
+        has = "is mono" if channels == 1 else f"has {channels} channels"
+        raise InputError(
+            f"{path} {has}, so it has no channel {channel}, counted from 0.",
+            "Give a channel that the recording has.",
+        )
 
 
 def check_whole(path: Path) -> None:
@@ -107,6 +121,13 @@ def _header(path: Path, _version: object) -> Header:
     if not seconds:
         raise empty(path)
     return Header(round(seconds * rate), rate, channels)
+
+
+def _only(path: Path, block: Block, channel: int | None) -> Block:
+    if channel is None:
+        return block
+    check_channel(path, channel, len(block.channels))
+    return block._replace(channels=block.channels[channel, None])
 
 
 def _converted(path: Path, held: Iterable[Block]) -> Decoded:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.corpora.audio_set import store_audio
-from harness.corpora.clips import Segment
+from harness.corpora.clips import Channel, Segment
 from harness.corpora.decode import decode
 from harness.corpora.track import Track
 from harness.errors import InputError
@@ -75,6 +75,27 @@ def test_many_segments_cost_one_pass_through_each_file(store, tmp_path, decoded)
     starts = [(path, start) for start in range(9, -1, -1) for path in paths]
     store_audio(store, [Segment(f"{p.name}{s}", p, s, s + 1) for p, s in starts], "spans")
     assert sum(decoded) == 2 * len(NOISE)
+
+
+def test_each_side_of_a_call_is_read_alone_in_one_pass(store, tmp_path, decoded):
+    sides = np.stack([NOISE, NOISE[::-1]])
+    path = write_audio(tmp_path / "call.wav", sides.T)
+    clips = [Channel(f"{s}{side}", path, s, s + 1, side) for s in range(10) for side in (0, 1)]
+    stored = read_audio_set(store_audio(store, clips, "sides").input)
+    assert sum(decoded) == 2 * sides.size
+    for side in (0, 1):
+        heard = np.concatenate([stored[f"{s}{side}"][0] for s in range(10)])
+        np.testing.assert_array_equal(heard * 2**15, sides[side])
+        np.testing.assert_array_equal(Channel("a", path, 0, None, side).render()[0], heard)
+
+
+@pytest.mark.parametrize("channel", [-1, 2])
+def test_a_channel_that_the_file_lacks_is_refused(tmp_path, channel):
+    path = write_audio(tmp_path / "call.wav", np.stack([NOISE, NOISE], axis=1))
+    with pytest.raises(
+        InputError, match=rf"call\.wav has 2 channels, so it has no channel {channel}"
+    ):
+        Channel("a", path, 0, None, channel).size()
 
 
 def test_a_long_recording_is_neither_held_nor_read_up_to_a_late_segment(store, tmp_path, decoded):
