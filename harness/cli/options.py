@@ -65,6 +65,12 @@ OPTIONS: dict[str, Any] = {
     "dataset": _texts(
         "NAME=PATH", "Your own labelled speech; PATH:COLUMN says what to learn. May be repeated."
     ),
+    "column": _texts(
+        "ROLE=NAME",
+        "Say what a column is: path, label, value, text, speaker, group, split, fold, start, end, "
+        "duration, channel or ignore. May be repeated.",
+    ),
+    "audio_root": _text("DIR", "Where a table's relative paths start."),
     "data": Data,
     "audio": _text("DIR", "Your own recordings, in place of the 32 utterances."),
     "checkpoint": _text("PATH", "The weights of the one target, already on disk."),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 
+from harness.corpora.datasets.dataset import declared_columns
 from harness.fetch.network import without_secrets
 from harness.pipeline.request import ReproduceRequest, Request, flag, named_paths
 
@@ -28,7 +29,12 @@ def public_command(request: Request | ReproduceRequest, verb: str) -> list[str]:
         values = value if isinstance(value, list | tuple) else [value]
         if isinstance(value, Mapping):
             values = [f"{key}={path}" for key, path in value.items()]
-        hidden = {"account": [HIDDEN], "dataset": [f"{key}={HIDDEN}" for key in datasets]}
+        hidden = {
+            "account": [HIDDEN],
+            "audio_root": [HIDDEN],
+            "column": list(map(str, declared_columns(request.column))),
+            "dataset": [f"{key}={HIDDEN}" for key in datasets],
+        }
         for each in hidden.get(name) or (_public(str(each)) for each in values):
             words += [flag(name), each]
     return words

@@ -64,6 +64,7 @@ def outline(verb: str, request: Request, asked: Request | ReproduceRequest | Non
     settings = Settings(**chosen | for_cost)
     if suite.lower() == COST_SUITE:
         for_probes = ("dataset", "tasks", "seeds", "sweep", "fraction", "anchors")
+        _refuse(request, ("column", "audio_root"), "a dataset", "Add --dataset NAME=PATH.")
         _refuse(request, for_probes, "probes, and suite cost has none", "Add --suite quick.")
         return Plan(command, request, settings)
 
@@ -74,6 +75,9 @@ def outline(verb: str, request: Request, asked: Request | ReproduceRequest | Non
         reason = "trained probes; linear ones have no seed and no learning rate"
         _refuse(request, ("seeds", "sweep"), reason, "Leave it out, or use --suite quick.")
     tasks = recipe.chosen_tasks(request.task_names) if request.task_names else []
+    recipe = recipe.with_descriptions(
+        recipe.chosen_tasks(tasks), request.column, request.audio_root
+    )
     bfloat16 = is_linear and request.bfloat16 and request.tuned_kernels
     settings = settings.model_copy(
         update={"suite": recipe.name, "tasks": tasks, "bfloat16": bfloat16}

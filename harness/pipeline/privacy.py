@@ -62,7 +62,7 @@ class Scrubber:
         request = plan.request
         typed = [*request.typed_targets, request.checkpoint, request.suite, request.anchors]
         folders = [store, *request.corpora.values(), *request.datasets.values()]
-        folders += [user_path(request.audio)] if request.audio else []
+        folders += [user_path(each) for each in (request.audio, request.audio_root) if each]
         folders += [
             path.parent for each in typed if each and (path := user_path(each)).is_absolute()
         ]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from harness.basics.paths import user_path
+from harness.corpora.datasets.dataset import TypedColumns
 from harness.errors import InputError, suggest
 
 PathLike = str | Path
@@ -154,6 +155,8 @@ class Request(ProfileRequest):
 
     suite: PathLike | None = None
     dataset: NamedPaths = None
+    column: TypedColumns = None
+    audio_root: PathLike | None = None
     include_private: bool = False
     bfloat16: bool = True
     tasks: str | Sequence[str] | None = None
@@ -227,6 +230,8 @@ class _OfRun:
 @dataclass(frozen=True, kw_only=True)
 class ReproduceRequest(Machine, _Output, _Inputs, _OfRun):
     dataset: NamedPaths = None
+    column: TypedColumns = None
+    audio_root: PathLike | None = None
     checkpoints: PathLike | None = None
     # Or a function that is shown the code that came with the run, and decides.
     trust: bool | Callable[[list[str]], bool] = False

@@ -111,9 +111,8 @@ def _list(
 ) -> dict[str, TaskData]:
     own = {
         task: own_data(
-            Path(added.dataset),
-            kind=added.kind,
-            tokens=added.tokens,
+            added.described(task),
+            sources.store,
             seed=recipe.seed,
             named=settings.include_private,
             cross_validate=recipe.probing == "linear",

@@ -16,6 +16,9 @@ from harness.basics.paths import user_path
 from harness.basics.yaml_file import read_yaml
 from harness.contract.base import Record
 from harness.contract.probes import Schedule, Training
+from harness.corpora.datasets.dataset import Dataset, TypedColumns, declared_columns
+from harness.corpora.datasets.describing import described
+from harness.corpora.folders import existing_folder
 from harness.errors import InputError, suggest
 from harness.results.run import COST_SUITE
 from harness.suites.amounts import Count, Decibels, Positive, Seed
@@ -110,8 +113,27 @@ class AddedTask(Record):
     dataset: str | None = None
     # The symbols to recognise are separated by spaces, as phones are.
     tokens: bool = False
+    # As --column: a list of ROLE=NAME, or the names by role.
+    column: list[str] | None = None
+    # As --audio-root, and relative to the recipe.
+    audio_root: str | None = None
     # By default, that of the paper's task of the same kind.
     training: TrainingRecipe | None = None
+
+    def described(self, task: str) -> Dataset:
+        root = Path(self.audio_root) if self.audio_root else None
+        columns = declared_columns(self.column)
+        return Dataset(Path(str(self.dataset)), task, self.kind, self.tokens, columns, root)
+
+    @field_validator("column", mode="before")
+    @classmethod
+    def _as_pairs(cls, typed: object) -> object:
+        if not isinstance(typed, str | list | dict):
+            return typed
+        try:
+            return list(map(str, declared_columns(typed)))
+        except InputError as error:
+            raise ValueError(str(error)) from None
 
     @model_validator(mode="after")
     def _is_of_a_known_kind(self) -> Self:
@@ -121,6 +143,8 @@ class AddedTask(Record):
             raise ValueError(f"unknown kind '{self.kind}'. {suggest(self.kind, KINDS)}")
         if self.tokens and self.dataset is None:
             raise ValueError("`tokens` describes the transcripts of a `dataset`")
+        if (self.column or self.audio_root) and self.dataset is None:
+            raise ValueError("`column` and `audio_root` describe a `dataset`")
         return self
 
 
@@ -222,11 +246,15 @@ class Suite:
     @property
     def text(self) -> str:
         """The whole recipe as YAML, with nothing left to inherit and no path of this machine."""
-        hidden = {name: SUPPLIED_LATER for name, task in self.recipe.tasks.items() if task.dataset}
-        recipe, stream = self.with_datasets(hidden).recipe, io.StringIO()
+        hidden = {"dataset": SUPPLIED_LATER, "audio_root": None}
+        recipe, stream = self._changed(dict.fromkeys(self.datasets, hidden)).recipe, io.StringIO()
         empty = set() if recipe.tasks else {"tasks"}
         YAML().dump(recipe.model_dump(mode="json", exclude_none=True, exclude=empty), stream)
         return stream.getvalue()
+
+    @property
+    def datasets(self) -> dict[str, Dataset]:
+        return {n: task.described(n) for n, task in self.recipe.tasks.items() if task.dataset}
 
     def with_datasets(self, paths: Mapping[str, str | Path]) -> "Suite":
         """Each is a new task, or the data of the recipe's task of that name."""
@@ -236,6 +264,28 @@ class Suite:
                 raise InputError(f"--dataset: {problem}.")
             known = tasks.get(name, AddedTask(dataset=str(path)))
             tasks[name] = known.model_copy(update={"dataset": str(path)})
+        return Suite(self.recipe.model_copy(update={"tasks": tasks}))
+
+    def with_descriptions(
+        self, tasks: Iterable[str], columns: TypedColumns, audio_root: str | Path | None
+    ) -> "Suite":
+        """With what --column and --audio-root say of the datasets of these tasks."""
+        if not (columns or audio_root):
+            return self
+        datasets = [self.datasets[name] for name in tasks if name in self.datasets]
+        root = existing_folder(Path(audio_root), "--audio-root") if audio_root else None
+        return self._changed(
+            {
+                each.task: {
+                    "column": list(map(str, each.columns)) or None,
+                    "audio_root": each.audio_root and str(each.audio_root),
+                }
+                for each in described(datasets, declared_columns(columns), root)
+            }
+        )
+
+    def _changed(self, changes: Mapping[str, Mapping[str, object]]) -> "Suite":
+        tasks = {n: t.model_copy(update=changes.get(n)) for n, t in self.recipe.tasks.items()}
         return Suite(self.recipe.model_copy(update={"tasks": tasks}))
 
     def chosen_tasks(self, wanted: Iterable[str]) -> list[str]:
@@ -269,7 +319,9 @@ def load_suite(name_or_path: str) -> Suite:
         )
     recipe, folder = read_yaml(file, Recipe), file.absolute().parent
     written = {name: task.dataset for name, task in recipe.tasks.items() if task.dataset}
-    return Suite(recipe).with_datasets({n: folder / user_path(p) for n, p in written.items()})
+    suite = Suite(recipe).with_datasets({n: folder / user_path(p) for n, p in written.items()})
+    roots = {name: task.audio_root for name, task in recipe.tasks.items() if task.audio_root}
+    return suite._changed({n: {"audio_root": str(folder / user_path(p))} for n, p in roots.items()})
 
 
 def _merged(base: object, changes: object) -> object:

@@ -10,13 +10,19 @@ import numpy as np
 import pytest
 import soundfile
 
+from harness.corpora.datasets.dataset import Dataset, declared_columns
 from harness.errors import InputError
+from harness.store.entries import Store
 from harness.suites.own.task import own_data
 
 
-def load(path, **options):
-    usual = {"kind": None, "tokens": False, "seed": 0, "named": False, "cross_validate": True}
-    return own_data(Path(path), **usual | options)
+def described(path, task="t", kind=None, tokens=False, column=None, audio_root=None):
+    return Dataset(Path(path), task, kind, tokens, declared_columns(column), audio_root)
+
+
+def load(path, *, seed=0, named=False, cross_validate=True, **description):
+    dataset = described(path, **description)
+    return own_data(dataset, Store.default(), seed=seed, named=named, cross_validate=cross_validate)
 
 
 def refusal(path, **options):

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.suites.own.text import as_characters, as_name, as_tokens
+from harness.corpora.datasets.names import as_name
+from harness.suites.own.text import as_characters, as_tokens
 from tests.datasets.made import load, without, write_table
 
 ZWNJ, ZWJ = "\u200c", "\u200d"

@@ -9,6 +9,7 @@ from harness.basics.terminal import say
 from harness.corpora.datasets import common_voice, lhotse
 from harness.corpora.datasets.class_folders import read_class_folders
 from harness.corpora.datasets.columns import WrittenSplit, role_of, split_called, split_within
+from harness.corpora.datasets.dataset import Dataset
 from harness.corpora.datasets.json_lines import first_entry, read_json_lines
 from harness.corpora.datasets.kaldi import is_kaldi, read_kaldi
 from harness.corpora.datasets.listing import Listing
@@ -16,6 +17,7 @@ from harness.corpora.datasets.table import find_header, read_table
 from harness.corpora.folders import LEVELS_DOWN, files_under, subfolders, unreadable
 from harness.corpora.recordings import RECORDING_SUFFIXES
 from harness.errors import InputError
+from harness.store.entries import Store
 
 Reader = Callable[[Path, Listing], None]
 
@@ -29,13 +31,12 @@ _LHOTSE: dict[str | None, Reader] = {
 }
 
 
-def read_dataset(given: Path) -> Listing:
-    """`given` is a file or folder, or one followed by :COLUMN to say what is to be learned."""
-    path, column = given.absolute(), None
+def read_dataset(dataset: Dataset, store: Store) -> Listing:
+    path, column = dataset.path.absolute(), None
     if not path.exists() and ":" in path.name:
         name, _, column = path.name.rpartition(":")
         path = path.parent / name
-    listing = Listing(column=column)
+    listing = Listing(column=column, file_name=path.name)
     if path.is_dir():
         _read_folder(path, listing, LEVELS_DOWN)
     elif not path.is_file():

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.basics.paths import user_path
 from harness.corpora.datasets.columns import (
@@ -51,6 +52,15 @@ class Row:
     channel: int | None = None
 
 
+class Trial(NamedTuple):
+    """Whether two utterances have one speaker."""
+
+    place: Place
+    one: Row
+    other: Row
+    same: bool
+
+
 @dataclass(frozen=True)
 class _Columns:
     of_role: dict[Role, str]
@@ -65,6 +75,9 @@ class Listing:
     # Columns that are learned only then.
     on_request: tuple[str, ...] = ()
     rows: list[Row] = field(default_factory=list)
+    # Of a list of trials, which has a row for each recording that it names.
+    trials: list[Trial] = field(default_factory=list)
+    file_name: str = ""
     # As written, by plain name.
     columns: dict[str, str] = field(default_factory=dict)
     # Sentences for the report, which hold nothing private.
@@ -73,6 +86,11 @@ class Listing:
     # Of the file or folder that is being read.
     split: WrittenSplit | None = None
     _known: dict[tuple[str, ...], _Columns] = field(default_factory=dict)
+
+    def summary(self, *, named: bool) -> str:
+        """One line on what was read. Without `named` it holds nothing private."""
+        read = [name for name in self.columns.values() if role_of(name)]
+        return f"read from {self.file_name if named else 'the dataset'}: {', '.join(read)}"
 
     def add(self, place: Place, cells: Mapping[str, str], folders: Sequence[Path]) -> None:
         """`cells` go by their columns' names. A relative path is looked for in `folders`."""

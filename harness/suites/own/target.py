@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.corpora.datasets.columns import PHONE_COLUMNS, Role, plain, role_of
+from harness.corpora.datasets.dataset import Dataset
 from harness.corpora.datasets.listing import Listing, Row
+from harness.corpora.datasets.names import as_name
 from harness.corpora.split import SPLITS
 from harness.errors import InputError, suggest
-from harness.suites.own.text import as_characters, as_name, as_tokens
+from harness.suites.own.text import as_characters, as_tokens
 
 _ANSWERS: dict[str, tuple[Role, ...]] = {
     "classification": ("label", "topic"),
@@ -36,7 +38,8 @@ class Target:
         return self.label(row) if self.names_speakers else as_name(row.speaker)
 
 
-def choose_target(path: Path, listing: Listing, kind: str | None, *, tokens: bool) -> Target:
+def choose_target(dataset: Dataset, listing: Listing) -> Target:
+    path, kind, tokens = dataset.path, dataset.kind, dataset.tokens
     if kind not in (None, *_ANSWERS) or (tokens and kind == "classification"):
         raise InputError(
             f"{path} cannot be given the kind '{kind}'{' with `tokens`' if tokens else ''}.",

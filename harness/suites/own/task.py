@@ -4,11 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.corpora.datasets.columns import WrittenSplit
+from harness.corpora.datasets.dataset import Dataset
 from harness.corpora.datasets.layouts import read_dataset
 from harness.corpora.datasets.problems import Problems
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
 from harness.results.tasks import OWN_DATA, Source
+from harness.store.entries import Store
 from harness.suites.own import splits, text
 from harness.suites.own.folds import Splitter
 from harness.suites.own.items import Item, checked_items, copies, overlaps
@@ -20,11 +22,12 @@ MOST_SYMBOLS = 10_000
 
 
 def own_data(
-    path: Path, *, kind: str | None, tokens: bool, seed: int, named: bool, cross_validate: bool
+    dataset: Dataset, store: Store, *, seed: int, named: bool, cross_validate: bool
 ) -> TaskData:
     """Without `named`, clips and speakers get neutral names. Without `cross_validate`, one fold."""
-    listing = read_dataset(path)
-    target = choose_target(path, listing, kind, tokens=tokens)
+    path, tokens = dataset.path, dataset.tokens
+    listing = read_dataset(dataset, store)
+    target = choose_target(dataset, listing)
     has_classes = target.kind == "classification"
     listed = checked_items(listing, target)
     unspaced = not (has_classes or tokens) and text.is_unspaced(each.label for each in listed)

@@ -1,4 +1,4 @@
-"""Normalises the user's transcripts and class names, whatever their script."""
+"""Normalises the user's transcripts, whatever their script."""
 
 import re
 import unicodedata
@@ -43,14 +43,6 @@ def as_characters(text: str) -> str:
 
 def as_tokens(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def as_name(text: str) -> str:
-    """Of a class or speaker: the same for any case, spacing or Unicode form, and for 7 and 7.0."""
-    spaced = " ".join(text.split())
-    visible = "".join(c for c in spaced if unicodedata.category(c) not in ("Cc", "Cf", "Cs"))
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", visible).casefold())
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(folded.split()))
 
 
 def is_unspaced(texts: Iterable[str]) -> bool:
