@@ -1,6 +1,8 @@
 """The job that fits and tests a linear probe on every state, for one task."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from harness.contract.base import Record
 from harness.contract.features import Precision
@@ -17,6 +19,8 @@ class Fold(Record):
 
 class LinearJob(TaskJob):
     stage: Literal["linear"] = "linear"
+    # Whatever is asked for: much of the work is the CPU's, and a GPU's job could not fork.
+    device: Annotated[Literal["cpu"], BeforeValidator(lambda _: "cpu")] = "cpu"
     examples: list[Example]
     # One for a fixed split. No example is tested in two.
     folds: list[Fold]

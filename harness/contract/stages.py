@@ -42,12 +42,12 @@ STAGES = {
     "probe": Stage(
         ProbeJob,
         "harness.worker.probes.stage:probe",
-        ("tasks/", "worker/heads/", "worker/probes/"),
+        ("tasks/", "worker/fitting/", "worker/heads/", "worker/probes/"),
     ),
     "linear": Stage(
         LinearJob,
         "harness.worker.linear.stage:probe_every_state",
-        ("tasks/", "worker/heads/", "worker/linear/", "worker/probes/"),
+        ("tasks/", "worker/fitting/", "worker/linear/"),
     ),
     "device": Stage(Job, "harness.worker.device:confirm"),
 }

@@ -10,13 +10,9 @@ import torch
 from harness.contract.audio import Length
 from harness.contract.cost import ProfileJob, ProfileResult
 from harness.contract.features import ExtractJob, ExtractResult, frames_file
-from harness.contract.linear import LinearResult
 from harness.contract.probes import ProbeResult
 from harness.tasks.benchmark import PAPER_TASKS
-from harness.tasks.kinds import KINDS
-from harness.tasks.metrics import METRICS
 from tests.cost.support import Calls, real_count
-from tests.linear.problems import clips_of, linear_job, value
 from tests.probes.problems import make_job
 from tests.upstreams.models import adapter_spec, audio_set, noise
 
@@ -119,20 +115,6 @@ def test_trained_probe(work, report, size, task, tmp_path):
     report(f"trained {task.upper()}: last loss", on_cpu, again, *losses, allowed)
     assert abs(losses[0] - losses[1]) < allowed
     assert on_device.result(ProbeResult) == again.result(ProbeResult)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_linear_probe(work, report, size, kind, tmp_path):
-    needs_library_of({"recognition": "asr", "classification": "sid"}.get(kind))
-    loss = {"metric": "bits_per_label"} if kind == "classification" else {}
-    job = linear_job(tmp_path, kind, clips_of(kind, layers=size["depth"] + 1), **loss)
-    on_cpu, on_device, again = work(job)
-    first, second = (done.result(LinearResult) for done in (on_cpu, on_device))
-    figures, allowed = [value(job, each) for each in (first, second)], METRICS[job.metric].tolerance
-    report(f"linear {kind}: {job.metric}", on_cpu, again, *figures, allowed)
-    assert first.chosen == second.chosen
-    assert abs(figures[0] - figures[1]) <= allowed
-    assert second == again.result(LinearResult)
 
 
 @needs_deepspeed

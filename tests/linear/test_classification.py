@@ -34,6 +34,13 @@ def test_it_is_the_textbook_discriminant_with_few_dimensions_or_many(tmp_path, m
     assert [output.hypothesis for output in result.outputs] == ["abc"[each] for each in nearest]
 
 
+def test_confidence_is_the_probability_of_the_answer(tmp_path):
+    _, result = classify(tmp_path, labelled("ab" * 60, strength=0.2, layers=1))
+    for output in result.outputs:
+        of_truth = 2 ** -output.values["bits"]
+        assert output.values["confidence"] == pytest.approx(max(of_truth, 1 - of_truth), abs=1e-4)
+
+
 def test_a_rare_class_is_not_given_up_where_balanced_accuracy_decides(tmp_path):
     clips = labelled((["common"] * 18 + ["rare"]) * 40, strength=0.3, layers=1)
     job, balanced = classify(tmp_path / "balanced", clips)

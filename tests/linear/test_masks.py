@@ -4,9 +4,9 @@ import soundfile
 import torch
 
 from harness.errors import InputError
+from harness.worker.fitting.signals import si_sdr
 from harness.worker.linear.bands import Mixture
 from harness.worker.linear.separation import lower_voice_first
-from harness.worker.probes.signal_metrics import si_sdr
 from tests.linear.problems import linear_job, mixed, run, value
 
 

@@ -124,6 +124,20 @@ def test_the_first_states_are_probed_as_a_model_that_has_no_others(tmp_path, kin
     assert cut == run(job_of(tmp_path / "short", kind, clips))
 
 
+def test_a_run_on_a_gpu_fits_its_linear_probes_on_the_cores(tmp_path):
+    job = job_of(tmp_path, "classification", clips_of("classification"), device="cuda")
+    assert job.device == "cpu"
+
+
+@pytest.mark.parametrize("kind", ["classification", "recognition"])
+def test_confidence_grows_with_what_the_features_tell(tmp_path, kind):
+    means = []
+    for strength in (0.2, 2):
+        job = job_of(tmp_path / str(strength), kind, clips_of(kind, strength=strength, layers=1))
+        means.append(np.mean([each.values["confidence"] for each in run(job).outputs]))
+    assert 0 < means[0] < 0.85 < means[1] <= 1
+
+
 def test_an_empty_part_is_named(tmp_path):
     folds = [Fold(train=[0, 1], dev=[], test=[2])]
     job = job_of(tmp_path, "classification", clips_of("classification"), folds=folds)

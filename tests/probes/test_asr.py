@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from harness.contract.probes import Output
 from harness.errors import InputError
+from harness.worker.fitting.stored import Stored
 from harness.worker.probes.alphabets import BLANK, English, FromText
 from harness.worker.probes.fast_start import Standardiser
 from harness.worker.probes.recognition import Recognition
 from harness.worker.probes.specaugment import draw_augmentations
-from harness.worker.probes.stored import Stored
 from tests.probes.plain import plain_augment
 from tests.probes.problems import (
     FAST,

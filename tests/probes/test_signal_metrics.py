@@ -10,11 +10,11 @@ from pesq import pesq
 from pystoi import stoi
 
 from harness.errors import InputError
+from harness.worker.fitting.signals import LOWEST_SI_SDR, si_sdr, si_sdr_improvement
 from harness.worker.heads.modules import framing
 from harness.worker.probes.enhancement import Enhancement
 from harness.worker.probes.masking import spectra, synthesise
 from harness.worker.probes.separation import Separation
-from harness.worker.probes.signal_metrics import LOWEST_SI_SDR, si_sdr, si_sdr_improvement
 from tests.probes.problems import make_clip, make_job, noise_clip, run_probe, store_job
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not enough STFT frames")

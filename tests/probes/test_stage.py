@@ -12,7 +12,7 @@ from harness.contract.base import PROGRESS_PREFIX, Progress
 from harness.contract.probes import ProbeResult, Schedule, Training
 from harness.environments.families import Family
 from harness.errors import HarnessError, InputError
-from harness.worker.probes import shared_progress
+from harness.worker.fitting import shared_progress
 from harness.worker.probes.optimiser import share_of_rate
 from tests.probes.problems import accuracy, make_clip, make_job, run_probe, store_job
 

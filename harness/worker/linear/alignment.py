@@ -54,7 +54,7 @@ def _fit_aligner(
     train: list[Batch], read: Reader, moments: Standardised, transcripts: Transcripts
 ) -> tuple[Tensor, Tensor]:
     factor = penalised(moments.correlation, _DAMPED_SHARE * len(moments.mean))
-    identity = torch.eye(len(factor), device=factor.device)
+    identity = torch.eye(len(factor))
     whitening = torch.linalg.solve_triangular(factor, identity, upper=False)
     mean, scale = moments.mean.float(), moments.scale.float()
     # A point is [outputs, width + 1]: weights on whitened rows, then biases beyond the prior's.

@@ -10,10 +10,11 @@ from torch import Tensor
 
 from harness.contract.linear import Fold, LinearJob
 from harness.contract.probes import Output
+from harness.worker.fitting.confidence import confidence
+from harness.worker.fitting.shared_progress import SharedProgress
+from harness.worker.fitting.stored import Stored
 from harness.worker.linear.moments import inverse_deviation
 from harness.worker.linear.probe import Fit
-from harness.worker.probes.shared_progress import SharedProgress
-from harness.worker.probes.stored import Stored
 
 # Of equals on dev, the first is taken.
 _PENALTIES = (1.0, 3.0, 0.3, 10.0, 0.1, 0.03, 0.01, 100.0)
@@ -52,7 +53,7 @@ class Classification:
             self._progress.add(0)
             rows = torch.zeros(len(positions), 1)
             rows = rows if state is None else self._pooled[self._rows[positions], state]
-            return rows.to(self._job.device, torch.float64)
+            return rows.double()
 
         return [self._fit_fold(fold, read) for fold in self._job.folds]
 
@@ -60,7 +61,7 @@ class Classification:
         classes = self._classes(fold)
         dev = [position for position in fold.dev if position in classes.numbers]
         dev = dev[:: 1 + len(dev) // _CALIBRATION_EXAMPLES]
-        answers = self._tensor([classes.numbers[position] for position in dev])
+        answers = torch.LongTensor([classes.numbers[position] for position in dev])
         weights = torch.ones_like(answers, dtype=torch.float64)
         if self._balanced:
             weights /= answers.bincount()[answers]
@@ -77,7 +78,7 @@ class Classification:
         loss, weight, bias = tried[best]
         outputs = []
         for batch in _batches(fold.test):
-            logs = (read(batch) @ weight + bias).log_softmax(1).cpu()
+            logs = (read(batch) @ weight + bias).log_softmax(1)
             outputs += [
                 self._output(*each, classes, fold) for each in zip(batch, logs, strict=True)
             ]
@@ -87,7 +88,9 @@ class Classification:
         labels = [str(example.label) for example in self._job.examples]
         counts = Counter(labels[position] for position in fold.train)
         numbers = {name: number for number, name in enumerate(sorted(counts))}
-        sizes = self._tensor([1 if self._balanced else counts[name] for name in numbers]).double()
+        sizes = torch.LongTensor(
+            [1 if self._balanced else counts[name] for name in numbers]
+        ).double()
         known = {position: numbers[name] for position, name in enumerate(labels) if name in numbers}
         return _Classes(list(numbers), known, (sizes / sizes.sum()).log())
 
@@ -97,7 +100,7 @@ class Classification:
         """For each penalty: weights, [width, classes], and biases."""
 
         def answers(batch: list[int]) -> Tensor:
-            return self._tensor([classes.numbers[position] for position in batch])
+            return torch.LongTensor([classes.numbers[position] for position in batch])
 
         batches = _batches(train)
         sums = read(train[:1]).new_zeros(len(classes.names), 1) * read(train[:1])
@@ -128,12 +131,9 @@ class Classification:
             id=example.id,
             reference=example.label,
             hypothesis=classes.names[int(logs.argmax())],
-            values={"bits": min(nats / math.log(2), _MOST_BITS)},
+            values={"bits": min(nats / math.log(2), _MOST_BITS), "confidence": confidence(logs)},
             problem="Its class is not in the training data." if number is None else None,
         )
-
-    def _tensor(self, numbers: list[int]) -> Tensor:
-        return torch.tensor(numbers, dtype=torch.long, device=self._job.device)
 
 
 probe = Classification

@@ -2,7 +2,7 @@
 
 torch's own loss works with logarithms, one at a time. Plain probabilities in float64 need only
 sums and products, and are exact unless a whole transcript's underflows. Only such an utterance is
-left to torch. The steps are many and small, so numpy takes them, on the CPU whatever the device.
+left to torch. The steps are many and small, so numpy takes them.
 """
 
 import numpy as np
@@ -39,9 +39,9 @@ class Lattice:
         symbols = np.concatenate([part for each in transcripts for part in ([BLANK], each)])
         # Of a large alphabet, a batch needs few columns. The blank's stays the first.
         used, slots = np.unique(symbols, return_inverse=True)
-        self._used = torch.from_numpy(used).to(logs.device)
+        self._used = torch.from_numpy(used)
         # After an utterance's end, and so at least once, comes this last row: a certain blank.
-        probabilities = F.pad(logs[:, self._used].cpu().double().exp_(), (0, 0, 0, 1)).numpy()
+        probabilities = F.pad(logs[:, self._used].double().exp_(), (0, 0, 0, 1)).numpy()
         probabilities[-1, BLANK] = 1
         ends = np.cumsum(frames)
         rows = np.arange(max(frames) + 1)[:, None] + (ends - frames)
@@ -110,7 +110,7 @@ class Lattice:
 
 def _by_logarithms(logs: Tensor, transcript: Symbols) -> tuple[float, Tensor]:
     """An utterance's loss and occupancies."""
-    logs = logs.cpu().double().requires_grad_()
+    logs = logs.detach().double().requires_grad_()
     sizes = torch.tensor(len(logs)), torch.tensor(len(transcript))
     loss = F.ctc_loss(logs, torch.from_numpy(transcript), *sizes, BLANK, reduction="sum")
     # What torch gives is the gradient for the logits: probabilities less occupancies.

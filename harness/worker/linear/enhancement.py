@@ -1,9 +1,9 @@
 """Enhancement: the gains that keep the speech."""
 
 from harness.contract.linear import LinearJob
+from harness.worker.fitting.shared_progress import SharedProgress
+from harness.worker.fitting.stored import Stored
 from harness.worker.linear.masks import Masks
-from harness.worker.probes.shared_progress import SharedProgress
-from harness.worker.probes.stored import Stored
 
 
 def probe(job: LinearJob, stored: Stored, progress: SharedProgress) -> Masks:

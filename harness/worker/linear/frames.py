@@ -5,16 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from harness.contract.audio import SAMPLE_RATE
-from harness.contract.features import frames_file
 from harness.contract.linear import LinearJob
-from harness.worker.probes.shared_progress import SharedProgress
-from harness.worker.probes.stored import Stored
+from harness.worker.fitting.shared_progress import SharedProgress
+from harness.worker.fitting.stored import Stored
 
 # A state's number, some states to average, or no features.
 State = int | slice | None
@@ -67,11 +65,10 @@ class Frames:
             yield from ((batch, folds) for batch in self.batches(alike[folds]))
 
     def rows(self, state: State, position: int) -> Tensor:
-        """float32 [rows, width], on the CPU."""
+        """float32 [rows, width]."""
         if state is None:
             return torch.zeros(self.count(position), 1)
-        file = frames_file(self._stored.position(self.job.examples[position]))
-        states = torch.from_numpy(np.load(self.job.features.path / file, mmap_mode="c"))
+        states = self._stored.states(self.job.examples[position])
         if isinstance(state, int):
             frames = states[state].to(torch.float32, copy=True)  # A view would keep its file open.
         else:
@@ -97,9 +94,9 @@ class Reader:
         self._room = _KEPT_BYTES
 
     def __call__(self, batch: Batch) -> Tensor:
-        """The examples' rows, one after another, on the job's device."""
+        """The examples' rows, one after another."""
         self._frames.progress.add(0)
-        return torch.cat(list(map(self._rows, batch.positions))).to(self._frames.job.device)
+        return torch.cat(list(map(self._rows, batch.positions)))
 
     def _rows(self, position: int) -> Tensor:
         if position in self._kept:

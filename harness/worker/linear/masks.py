@@ -12,18 +12,14 @@ from torch import Tensor
 from harness.contract.linear import Fold, LinearJob
 from harness.contract.probes import Example, Output
 from harness.errors import InputError
+from harness.worker.fitting.shared_progress import SharedProgress
+from harness.worker.fitting.signals import UnmeasurableError, require_sound, si_sdr_improvement
+from harness.worker.fitting.stored import Stored
 from harness.worker.linear.bands import BANDS, HOP, Mixture
 from harness.worker.linear.frames import Batch, Frames, Reader
 from harness.worker.linear.moments import Standardised, solve, training_moments
 from harness.worker.linear.probe import Fit
 from harness.worker.onednn import linear
-from harness.worker.probes.shared_progress import SharedProgress
-from harness.worker.probes.signal_metrics import (
-    UnmeasurableError,
-    require_sound,
-    si_sdr_improvement,
-)
-from harness.worker.probes.stored import Stored
 
 _PENALTIES = (0.1, 0.5, 3.0, 100.0)
 _KEPT_MIXTURES = 128
@@ -58,7 +54,7 @@ class Masks:
 
         def with_targets(batch: Batch) -> Tensor:
             targets = torch.cat(list(map(self._targets, batch.positions)))
-            return torch.cat([read(batch), targets.to(self._job.device)], dim=1)
+            return torch.cat([read(batch), targets], dim=1)
 
         moments = training_moments(self._frames, with_targets)
         folds = zip(self._job.folds, moments, strict=True)
@@ -67,7 +63,7 @@ class Masks:
     def _fit_fold(self, fold: Fold, read: Reader, moments: Standardised) -> Fit:
         def gains(ridge: _Map, positions: list[int]) -> Iterator[tuple[int, Tensor]]:
             for batch in self._frames.batches(positions):
-                predicted = linear(read(batch), *ridge).clamp_(0, 1).cpu()
+                predicted = linear(read(batch), *ridge).clamp_(0, 1)
                 rows = predicted.split(list(map(self._frames.count, batch.positions)))
                 for position, own in zip(batch.positions, rows, strict=True):
                     frames = len(self._mixture(position).power)

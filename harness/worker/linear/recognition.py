@@ -9,6 +9,9 @@ from torch import Tensor
 
 from harness.contract.linear import LinearJob
 from harness.contract.probes import Output
+from harness.worker.fitting.confidence import confidence
+from harness.worker.fitting.shared_progress import SharedProgress
+from harness.worker.fitting.stored import Stored
 from harness.worker.linear.alignment import Alignment, align
 from harness.worker.linear.ctc import BLANK, SYMBOLS
 from harness.worker.linear.frames import Batch, Frames, Reader, at_most
@@ -18,8 +21,6 @@ from harness.worker.linear.probe import Fit
 from harness.worker.linear.transcripts import Transcripts, frame_repeats
 from harness.worker.linear.workers import workers
 from harness.worker.onednn import linear
-from harness.worker.probes.shared_progress import SharedProgress
-from harness.worker.probes.stored import Stored
 
 # The first is calibrated, and the others borrow its calibration.
 _PENALTIES = (0.3, 0.03, 3.0)
@@ -64,16 +65,16 @@ class Recognition:
 
         def align_cut(cut: int) -> list[_Alignments]:
             read = Reader(self._frames, slice(cut))
-            (moments,) = workers(job, partial(training_moments, self._frames), [read])
+            (moments,) = workers(partial(training_moments, self._frames), [read])
 
             def align_fold(fold: int) -> _Alignments:
                 train = self._frames.batches(job.folds[fold].train)
                 return align(train, read, moments[fold], self._transcripts[fold])
 
             # Several cuts have the cores between them already.
-            return list(map(align_fold, folds) if job.cuts else workers(job, align_fold, folds))
+            return list(map(align_fold, folds) if job.cuts else workers(align_fold, folds))
 
-        aligned = workers(job, align_cut, cuts) if job.cuts else map(align_cut, cuts)
+        aligned = workers(align_cut, cuts) if job.cuts else map(align_cut, cuts)
         self._alignments = dict(zip(cuts, aligned, strict=True))
 
     def fit(self, state: int | None) -> list[Fit]:
@@ -122,7 +123,11 @@ class Recognition:
                 id=self._job.examples[position].id,
                 reference=transcripts.text(symbols),
                 hypothesis=transcripts.decoded(own),
-                values={"bits": bits, "symbols": len(symbols)},
+                values={
+                    "bits": bits,
+                    "symbols": len(symbols),
+                    "confidence": confidence(own, BLANK),
+                },
                 problem=None if transcripts.fits(position) else too_long,
             )
             yield position, output
@@ -179,7 +184,7 @@ def _calibrate(
             slopes = (errors * scores).sum(0)
             total += loss
             parts = [slopes[SYMBOLS].sum(), slopes[BLANK], errors[:, BLANK].sum()]
-            gradient += torch.stack(parts).cpu()
+            gradient += torch.stack(parts)
         return total / count, gradient * units / count
 
     start = torch.tensor(_START) / units

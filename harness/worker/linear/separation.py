@@ -9,9 +9,9 @@ from torch import Tensor
 
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.linear import LinearJob
+from harness.worker.fitting.shared_progress import SharedProgress
+from harness.worker.fitting.stored import Stored
 from harness.worker.linear.masks import Masks
-from harness.worker.probes.shared_progress import SharedProgress
-from harness.worker.probes.stored import Stored
 
 _WINDOW = 1024
 # From 400 Hz down to 70 Hz.

@@ -9,10 +9,10 @@ from harness.contract.probes import Output
 from harness.errors import InputError
 from harness.tasks.kinds import KINDS
 from harness.tasks.metrics import METRICS
+from harness.worker.fitting.shared_progress import SharedProgress
+from harness.worker.fitting.stored import Stored
 from harness.worker.linear.probe import Fit, StateFitter
 from harness.worker.linear.workers import workers
-from harness.worker.probes.shared_progress import SharedProgress
-from harness.worker.probes.stored import Stored
 
 
 def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
@@ -23,7 +23,7 @@ def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
     build = resolve_name(KINDS[job.kind].learners["linear"].entry_point)
     probe: StateFitter = build(job, stored, progress)
 
-    results = workers(job, probe.fit, [None, *range(stored.layers)])
+    results = workers(probe.fit, [None, *range(stored.layers)])
     featureless = _shares(job, next(results))
     choices = {cut: _Choice() for cut in job.cuts or [stored.layers]}
     for state, fits in enumerate(results):

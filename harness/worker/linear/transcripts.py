@@ -45,7 +45,7 @@ class Transcripts:
         unseen = 1 + sum(count == 1 for count in counts.values())
         blanks = max(1, sum(map(self.outputs, train)) - counts.total())
         prior = torch.tensor([blanks, unseen, *map(counts.get, self._numbers)])
-        self.prior = (prior / prior.sum()).to(self._job.device)
+        self.prior = prior / prior.sum()
 
     def symbols(self, position: int) -> list[str]:
         words = (self._job.examples[position].label or "").split()

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from harness.contract.linear import LinearJob
-from harness.worker.probes.threads import set_up_thread, thread_pool
+from harness.worker.fitting.threads import set_up_thread, thread_pool
 from harness.worker.processes import count_processes, in_pool, in_processes
 
 T = TypeVar("T")
@@ -15,7 +14,7 @@ _BYTES_A_PROCESS = 500 * 2**20
 _MOST_PROCESSES = 7
 
 
-def workers(job: LinearJob, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def workers(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """The results, in the items' order. Threads would spend much of their time on Python's lock."""
 
     def work_on(index: int) -> R:
@@ -24,6 +23,6 @@ def workers(job: LinearJob, work: Callable[[T], R], items: Sequence[T]) -> Itera
 
     indices = range(len(items))
     count = min(count_processes(_BYTES_A_PROCESS), len(items), _MOST_PROCESSES)
-    if job.device == "cpu" and count > 1:
+    if count > 1:
         return in_processes(work_on, indices, count, in_order=True)
     return in_pool(thread_pool(1), work_on, indices, in_order=True)

@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from harness.contract.probes import Example, Output, ProbeJob
+from harness.worker.fitting.confidence import confidence
+from harness.worker.fitting.stored import Stored
 from harness.worker.heads.featurizer import Featurizer, normalise
 from harness.worker.heads.modules import SidHead
 from harness.worker.probes.batches import BatchOrder
-from harness.worker.probes.stored import Stored
 from harness.worker.probes.trainable import Advance, Learners, seeded
 
 _EVALUATION_BATCH = 256
@@ -51,8 +52,10 @@ class Classifier:
             batch = examples[start : start + _EVALUATION_BATCH]
             logits, losses = self._forward(batch)
             guesses = [self._names[index] for index in logits.argmax(1).tolist()]
-            for each, guess, loss in zip(batch, guesses, losses.tolist(), strict=True):
-                values = {"loss": loss} if dev else {}
+            for each, guess, own, loss in zip(
+                batch, guesses, logits.cpu(), losses.tolist(), strict=True
+            ):
+                values = {"loss": loss} if dev else {"confidence": confidence(own)}
                 outputs.append(
                     Output(id=each.id, reference=each.label, hypothesis=guess, values=values)
                 )

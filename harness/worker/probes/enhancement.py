@@ -5,8 +5,9 @@ from functools import cache
 from torch import Tensor
 
 from harness.contract.probes import Example, Output, ProbeJob
+from harness.worker.fitting.signals import UnmeasurableError
 from harness.worker.probes.masking import Masking, spectra, synthesise
-from harness.worker.probes.signal_metrics import PESQ, STOI, SpeechMetric, UnmeasurableError
+from harness.worker.probes.signal_metrics import PESQ, STOI, SpeechMetric
 from harness.worker.probes.trainable import Learners
 
 

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from harness.contract.probes import Example
+from harness.worker.fitting.stored import Stored
 from harness.worker.heads.modules import AsrHead
-from harness.worker.probes.stored import Stored
+from harness.worker.probes.sequence_task import normalised_states
 
 _MEASURED_UTTERANCES = 64
 # Of a state's mean variance. A feature that hardly varies is not blown up.
@@ -27,7 +28,7 @@ class Standardiser:
         sums = np.zeros((2, stored.layers, 1, stored.width))
         for example in sample:
             # In numpy, whose sums do not depend on the number of cores.
-            states = stored.states(example).double().numpy()
+            states = normalised_states(stored, example).double().numpy()
             sums += [states.sum(1, keepdims=True), np.square(states).sum(1, keepdims=True)]
         mean, square = sums / sum(map(stored.frames, sample))
         variance = (square - mean**2).clip(min=0)

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from harness.contract.probes import Example, Output, ProbeJob
 from harness.errors import InputError
+from harness.worker.fitting.confidence import confidence
 from harness.worker.heads.modules import AsrHead, repeat_frames, repeats
 from harness.worker.probes.alphabets import BLANK, alphabet_of
 from harness.worker.probes.batches import Batch, length_sorted_batches
@@ -85,6 +86,7 @@ class Recognition(SequenceTask):
             id=example.id,
             reference=self.alphabet.reference(example.label or ""),
             hypothesis=self.alphabet.decode(predicted.argmax(-1).unique_consecutive().tolist()),
+            values={} if dev else {"confidence": confidence(predicted, BLANK)},
         )
 
     def _symbols(self, example: Example) -> list[int]:

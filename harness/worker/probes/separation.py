@@ -6,12 +6,8 @@ import torch
 from torch import Tensor
 
 from harness.contract.probes import Example, Output, ProbeJob
+from harness.worker.fitting.signals import UnmeasurableError, require_sound, si_sdr_improvement
 from harness.worker.probes.masking import Masking, spectra, synthesise
-from harness.worker.probes.signal_metrics import (
-    UnmeasurableError,
-    require_sound,
-    si_sdr_improvement,
-)
 from harness.worker.probes.trainable import Learners
 
 

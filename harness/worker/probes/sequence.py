@@ -12,11 +12,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from harness.contract.cores import usable_cores
 from harness.contract.probes import Example, Output
+from harness.worker.fitting.threads import parallel_map, thread_pool
 from harness.worker.heads.featurizer import Featurizer
 from harness.worker.heads.modules import Dropout
 from harness.worker.probes.batches import BatchOrder, Stream, generator
 from harness.worker.probes.sequence_task import SequenceTask, Transform
-from harness.worker.probes.threads import parallel_map, thread_pool
 from harness.worker.probes.trainable import Advance, Learners, seeded
 
 _CORES_PER_TRIAL = 2

@@ -7,11 +7,18 @@ import numpy as np
 from torch import Tensor, nn
 
 from harness.contract.probes import Example, Output, ProbeJob
+from harness.worker.fitting.stored import Stored
+from harness.worker.heads.featurizer import normalise
 from harness.worker.probes.batches import Batch
-from harness.worker.probes.stored import Stored
 
 # From an utterance's mixed features to what the head reads, each [frames, width].
 Transform = Callable[[Tensor], Tensor]
+
+
+def normalised_states(stored: Stored, example: Example) -> Tensor:
+    """[layers, frames, width], in memory: a mapped tensor would keep its file open."""
+    states = stored.states(example).clone()
+    return normalise(states) if stored.form == "raw" else states
 
 
 class SequenceTask(ABC):
@@ -25,7 +32,7 @@ class SequenceTask(ABC):
 
     def states(self, example: Example) -> Tensor:
         """What the featurizer mixes."""
-        return self.stored.states(example)
+        return normalised_states(self.stored, example)
 
     def fixed_batches(self) -> list[Batch] | None:
         return None

@@ -9,10 +9,10 @@ from harness.contract.cores import usable_cores
 from harness.contract.probes import ProbeJob, ProbeResult, Trial
 from harness.errors import HarnessError, InputError
 from harness.tasks.kinds import KINDS
+from harness.worker.fitting.shared_progress import SharedProgress
+from harness.worker.fitting.threads import parallel_map
 from harness.worker.probes.loop import best_point, merit, train
-from harness.worker.probes.shared_progress import SharedProgress
 from harness.worker.probes.snapshot import Snapshot
-from harness.worker.probes.threads import parallel_map
 from harness.worker.probes.trainable import Advance, Learners, Trainable
 
 CHECKPOINTS = "checkpoints"

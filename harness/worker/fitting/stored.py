@@ -10,7 +10,6 @@ from harness.contract.base import RESULT_FILE
 from harness.contract.features import POOLED_FILE, ExtractResult, frames_file
 from harness.contract.probes import Example, TaskJob
 from harness.worker.audio import AudioSet
-from harness.worker.heads.featurizer import normalise
 
 
 class Stored:
@@ -22,6 +21,7 @@ class Stored:
         self.layers = min(job.states or self._extracted.layers, self._extracted.layers)
         self.width = self._extracted.width
         self.stride = self._extracted.stride
+        self.form = self._extracted.form
         self.precision = self._extracted.precision
 
     def position(self, example: Example) -> int:
@@ -38,10 +38,9 @@ class Stored:
         return self._audio.tracks(self._audio.by_id[example.id])
 
     def states(self, example: Example) -> Tensor:
-        """Normalised, [layers, frames, width]."""
+        """In the stored form, [layers, frames, width]. Mapped, so only what is used is read."""
         file = self._folder / frames_file(self.position(example))
-        states = torch.from_numpy(np.load(file)[: self.layers])
-        return normalise(states) if self._extracted.form == "raw" else states
+        return torch.from_numpy(np.load(file, mmap_mode="c")[: self.layers])
 
     @cached_property
     def pooled(self) -> Tensor:

@@ -1,0 +1,1 @@
+"""What linear and trained probes both need. Neither imports the other."""
