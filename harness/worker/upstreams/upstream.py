@@ -76,7 +76,7 @@ def _checked(states: object) -> list[Tensor]:
             )
     for axis, what in ((2, "widths"), (1, "frame counts")):
         sizes = [state.shape[axis] for state in states]
-        if len(set(sizes)) > 1:
+        if any(size != sizes[0] for size in sizes):
             raise InputError(
                 f"The model's states have different {what}: {sizes}.",
                 "The probes take a weighted sum of the states, so have an adapter return only "
