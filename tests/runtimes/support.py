@@ -7,8 +7,8 @@ import psutil
 from harness.environments.families import SHARED_LOCK, Family
 from harness.runtimes.base import Launch
 
-# Its lock is the shared one, so it needs no layer of its own.
-TORCHAUDIO = Family.bundled("torchaudio")
+# Without the exporter's packages, so that it needs no layer of its own.
+TORCHAUDIO = Family("torchaudio", SHARED_LOCK)
 
 WAIT_FOR_HOST = "import sys; print('ready', flush=True); sys.stdin.read()"
 
