@@ -28,6 +28,10 @@ class InputError(HarnessError):
     exit_status = 2
 
 
+class InputChangedError(InputError):
+    """A file was rewritten or deleted after it was hashed, as a trainer does to its checkpoints."""
+
+
 class NewerRunError(InputError):
     """A run was made by a later release, whose results this one cannot judge."""
 

@@ -3,7 +3,13 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 Device = Literal["cpu", "cuda"]
 
@@ -30,13 +36,23 @@ class Record(BaseModel):
 
 
 class Input(Record):
-    """A file or folder that a job reads. Its digest goes into the job's key; its path never does.
+    """A file or folder that a job reads. Only its digest goes into the job's key.
 
     The path is absolute and free of links, and is the same inside a container.
     """
 
     path: Path
     sha256: str
+    # For a file that others may write: how `pinning` tells that it is still the one it hashed.
+    stamp: str | None = None
+
+    @model_serializer(mode="wrap")
+    def _dump(self, whole: SerializerFunctionWrapHandler, info: SerializationInfo) -> object:
+        """For a key, the dump's context is a list that collects the inputs."""
+        if info.context is None:
+            return whole(self)
+        info.context.append(self)
+        return self.sha256
 
 
 class Job(Record):
@@ -48,6 +64,7 @@ class Job(Record):
 
 class Failure(Record):
     bad_input: bool
+    input_changed: bool = False
     cause: str
     remedy: str
 

@@ -30,6 +30,10 @@ class Checkpoint(Record):
     # Its own name, where an adapter may go by that.
     name: str | None = None
 
+    @property
+    def files(self) -> list[Input]:
+        return [*filter(None, [self.file]), *self.folder.values(), *self.beside.values()]
+
 
 class Adapter(Record):
     """A function of the user's, in a snapshot of its file and the files that it uses."""

@@ -12,6 +12,7 @@ from harness.basics.hashing import file_digest, value_digest
 from harness.basics.terminal import progress_bar
 from harness.contract.audio import INDEX_FILE, SAMPLE_RATE, SAMPLES_FILE, AudioIndex, Utterance
 from harness.contract.base import Input
+from harness.contract.pinning import Unchanged, pin
 from harness.corpora.clips import Clip, rendered
 from harness.corpora.faults import all_faults_named
 from harness.corpora.folders import unreadable
@@ -52,32 +53,38 @@ class StoredAudio:
 
 
 def store_audio(store: Store, clips: Sequence[Clip], title: str) -> StoredAudio:
-    digests: dict[Path, str] = {}
+    files: dict[Path, Input] = {}
 
     def fill(folder: Path) -> None:
         (folder / SAMPLES_FILE).unlink(missing_ok=True)
         store.require_space(4 * sum(clip.size() for clip in clips), f"Decoding {title}")
         try:
-            _write(folder, clips, f"Decoding {title}")
+            with Unchanged(files.values()):
+                _write(folder, clips, f"Decoding {title}")
         except BaseException:
             (folder / SAMPLES_FILE).unlink(missing_ok=True)
             raise
 
     with all_faults_named(clips):
         checked = _tracked(clips, len(clips), f"Checking {title}")
-        origins = {clip.id: _origin(clip, digests) for clip in checked}
+        origins = {clip.id: _origin(clip, files) for clip in checked}
         key = value_digest([list(origins.values()), _decoder_digest()])
         folder = store.ensure(KIND, key, fill).path
     utterances = AudioIndex.read(folder / INDEX_FILE).utterances
     content = value_digest([utterance.model_dump() for utterance in utterances])
     conversions = json.loads((folder / _CONVERSIONS_FILE).read_bytes())
     audio = Input(path=folder, sha256=content)
+    digests = {path: file.sha256 for path, file in files.items()}
     return StoredAudio(audio, utterances, origins, digests, conversions)
 
 
 def source_digest(path: Path) -> str:
+    return _pinned(path).sha256
+
+
+def _pinned(path: Path) -> Input:
     try:
-        return file_digest(path)
+        return pin(path)
     except OSError as error:
         raise unreadable(path, error) from None
 
@@ -104,13 +111,13 @@ def _write(folder: Path, clips: Sequence[Clip], label: str) -> None:
     (folder / _CONVERSIONS_FILE).write_text(json.dumps(conversions), encoding="utf-8")
 
 
-def _origin(clip: Clip, digests: dict[Path, str]) -> str:
+def _origin(clip: Clip, files: dict[Path, Input]) -> str:
     def describe(value: Clip | Noise | Path) -> object:
         if not isinstance(value, Path):
             return [value.kind, {f.name: getattr(value, f.name) for f in fields(value)}]
-        if value not in digests:
-            digests[value] = source_digest(value)
-        return digests[value]
+        if value not in files:
+            files[value] = _pinned(value)
+        return files[value].sha256
 
     return value_digest(json.dumps(clip, default=describe))
 

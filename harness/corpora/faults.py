@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.basics.terminal import progress_bar
 from harness.corpora.clips import Clip, Segment, files_of
 from harness.corpora.decode import check_whole
-from harness.errors import InputError
+from harness.errors import InputChangedError, InputError
 
 
 @contextmanager
@@ -16,6 +16,8 @@ def all_faults_named(clips: Sequence[Clip]) -> Iterator[None]:
     """If the work inside meets bad input, try all the clips and report whatever fails."""
     try:
         yield
+    except InputChangedError:
+        raise
     except InputError as first:
         known = first.remedies if isinstance(first, _FaultsError) else {first.cause: first.remedy}
         remedies = dict(sorted((known | _faults(clips)).items()))

@@ -1,10 +1,10 @@
 """Families: the pinned sets of packages that jobs run in."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.basics.bundled import IMAGES
-from harness.basics.hashing import file_digest
 
 PYTHON_VERSION = "3.11"
 
@@ -25,6 +25,11 @@ class Family:
     name: str
     # Complete: it repeats the shared lock's packages.
     lock: Path
+    # The lock is read once, so that what is hashed is what is installed and what a run keeps.
+    content: bytes = field(default=b"", repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "content", self.content or self.lock.read_bytes())
 
     @classmethod
     def bundled(cls, name: str) -> "Family":
@@ -32,4 +37,4 @@ class Family:
 
     @property
     def lock_sha256(self) -> str:
-        return file_digest(self.lock)
+        return hashlib.sha256(self.content).hexdigest()

@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.basics.bundled import IMAGES
-from harness.basics.hashing import file_digest, value_digest
+from harness.basics.hashing import value_digest
 from harness.basics.terminal import say
 from harness.environments.families import FAMILIES, PYTHON_VERSION, SHARED_LOCK, UV_SETTINGS, Family
 from harness.environments.uv import run_uv
@@ -19,7 +20,8 @@ def own_family(file: Path) -> Family:
     lock = file.with_suffix(".lock")
     if file != lock:
         _refresh(lock, file)
-    return Family(f"own-{file_digest(lock)[:8]}", lock)
+    family = Family("own", lock)
+    return replace(family, name=f"own-{family.lock_sha256[:8]}")
 
 
 def _refresh(lock: Path, file: Path) -> None:

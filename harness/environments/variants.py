@@ -31,17 +31,17 @@ def variant_of(family: Family, wanted: Variant) -> Variant | None:
     """None where there is no choice. A user's own packages may be tied to one build of torch."""
     if family.name not in FAMILIES or not has_variants():
         return None
-    if wanted == "cpu" and not _replaced() <= set(map(_pin, _entries(family.lock))):
+    if wanted == "cpu" and not _replaced() <= set(map(_pin, _entries(family.content))):
         return "cuda"
     return wanted
 
 
-def requirements(lock: Path, variant: Variant | None) -> str:
+def requirements(lock: bytes, variant: Variant | None) -> str:
     if variant != "cpu":
-        return lock.read_text(encoding="utf-8-sig")
+        return lock.decode("utf-8-sig")
     replaced = _replaced()
     kept = [e for e in _entries(lock) if not e.startswith(_FOR_CUDA) and _pin(e) not in replaced]
-    return "".join([*kept, *_entries(CPU_LOCK)])
+    return "".join([*kept, *_entries(CPU_LOCK.read_bytes())])
 
 
 def key_parts(variant: Variant | None) -> list[str]:
@@ -63,7 +63,7 @@ def cpu_index_answers() -> bool:
     """Whether it serves the smaller of the two wheels, with the pinned hash."""
     with TemporaryDirectory(prefix="harness-") as scratch:
         wanted = Path(scratch, "wanted.txt")
-        wanted.write_text(_entries(CPU_LOCK)[-1], encoding="utf-8")
+        wanted.write_text(_entries(CPU_LOCK.read_bytes())[-1], encoding="utf-8")
         try:
             run_uv(
                 *("reach the CPU builds", "", "pip", "install", "--no-deps", "--no-cache"),
@@ -76,8 +76,8 @@ def cpu_index_answers() -> bool:
     return True
 
 
-def _entries(lock: Path) -> list[str]:
-    return re.findall(r"(?m)^[^\s#].*\n(?:[ \t].*\n)*", lock.read_text(encoding="utf-8-sig"))
+def _entries(lock: bytes) -> list[str]:
+    return re.findall(r"(?m)^[^\s#].*\n(?:[ \t].*\n)*", lock.decode("utf-8-sig"))
 
 
 def _pin(entry: str) -> str:
@@ -85,4 +85,4 @@ def _pin(entry: str) -> str:
 
 
 def _replaced() -> set[str]:
-    return {_pin(entry).removesuffix("+cpu") for entry in _entries(CPU_LOCK)}
+    return {_pin(entry).removesuffix("+cpu") for entry in _entries(CPU_LOCK.read_bytes())}

@@ -19,12 +19,15 @@ from harness.contract.base import (
     LOG_FILE,
     RESULT_FILE,
     Device,
+    Input,
     Job,
     Record,
 )
 from harness.contract.cores import CORES_VARIABLE
 from harness.contract.environment import WorkerEnvironment
+from harness.contract.pinning import ATTEMPTS, confirm
 from harness.environments.families import Family
+from harness.errors import HarnessError, InputChangedError
 from harness.jobs.servers import Servers
 from harness.jobs.supervise import supervise
 from harness.jobs.worker_source import stage_digest, worker_files
@@ -106,7 +109,7 @@ class Executor:
 
     def key(self, job: Job, family: Family) -> str:
         """The result will lie at `store.path(job.stage, key)`."""
-        content, _ = _content_and_paths(job)
+        content, _ = _content_and_inputs(job)
         return value_digest([content, self.runtime.environment_id(family), stage_digest(job.stage)])
 
     def forced(self) -> "Executor":
@@ -134,18 +137,32 @@ class Executor:
         return Finished(entry.path, record)
 
     def _work(self, job: Job, family: Family, folder: Path, title: str) -> None:
+        """A worker stops at any change to its files. If their bytes are back, it starts again."""
+        files = list(map(confirm, _content_and_inputs(job)[1]))
+        for attempt in range(1, ATTEMPTS + 1):
+            try:
+                self._launch(job, family, folder, title)
+                return
+            except HarnessError as error:
+                # Whatever failed, a mount or a loader, a file that is gone is the cause.
+                files = list(map(confirm, files))
+                if attempt == ATTEMPTS or not isinstance(error, InputChangedError):
+                    raise
+
+    def _launch(self, job: Job, family: Family, folder: Path, title: str) -> None:
         build = self.runtime.build(family)
         code = self.store.snapshot(worker_files())
         for stale in (FAILURE_FILE, RESULT_FILE):
             (folder / stale).unlink(missing_ok=True)
         work, code_path = utf8_path(folder), utf8_path(code.path)
         _with_utf8_paths(job).write(folder / JOB_FILE)
+        inputs = [utf8_path(each.path) for each in _content_and_inputs(job)[1]]
         cores = {CORES_VARIABLE: str(self.cores)} if self.cores else {}
         worker = ["harness.worker", "--lifeline", str(work / JOB_FILE)]
         launch = Launch(
             arguments=["-c", _RUN_MODULE_FROM, str(code_path), *worker],
             variables={**_WORKER_VARIABLES, **cores},
-            inputs=sorted({code_path, *map(utf8_path, _content_and_paths(job)[1])}),
+            inputs=sorted({code_path, *inputs}),
             folder=work,
             gpu=self.gpu if job.device == "cuda" else None,
         )
@@ -160,10 +177,10 @@ class Executor:
         Environment(**dict(inside), **dict(build)).write(folder / ENVIRONMENT_FILE)
 
 
-def _content_and_paths(job: Job) -> tuple[str, list[Path]]:
-    """The job as JSON with every path left out, and those paths."""
-    paths: list[Path] = []
-    return json.dumps(job.model_dump(), sort_keys=True, default=paths.append), paths
+def _content_and_inputs(job: Job) -> tuple[object, list[Input]]:
+    """The job's fields with each input as its digest alone, and those inputs."""
+    inputs: list[Input] = []
+    return job.model_dump(context=inputs), inputs
 
 
 def _with_utf8_paths(job: Job) -> Job:

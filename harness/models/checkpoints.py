@@ -1,11 +1,12 @@
 """Gets a manifest's checkpoint onto the disk, and pins it."""
 
+import os
 from pathlib import Path
 
-from harness.basics.hashing import file_digest
 from harness.contract.base import Input
 from harness.contract.model import Checkpoint
 from harness.contract.model_folder import Folder, weights_entry
+from harness.contract.pinning import pin
 from harness.fetch.download import Download, fetch
 from harness.fetch.hub import check_blob
 from harness.fetch.network import without_secrets
@@ -51,6 +52,6 @@ def _model_checkpoint(folder: Folder) -> Checkpoint:
 
 
 def pinned_file(file: Path) -> Input:
-    sha256 = file_digest(file)
-    check_blob(file, sha256)
-    return Input(path=file.resolve(), sha256=sha256)
+    pinned = pin(Path(os.path.realpath(file)))
+    check_blob(file, pinned.sha256)
+    return pinned

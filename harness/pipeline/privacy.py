@@ -122,9 +122,9 @@ def _secrets(value: object, *, within: bool = False) -> Iterator[str]:
 def refuse_published_secrets(model: Model) -> None:
     """A run holds these files byte for byte, so a secret in one cannot be left out."""
     adapter = model.spec.adapter
-    files = {name: adapter.folder.path / name for name in model.adapter_digests() if adapter}
-    for name, path in (files | {model.family.lock.name: model.family.lock}).items():
-        text = path.read_bytes().decode("latin-1")
+    files = {n: (adapter.folder.path / n).read_bytes() for n in model.adapter_digests() if adapter}
+    for name, content in (files | {model.family.lock.name: model.family.content}).items():
+        text = content.decode("latin-1")
         if "\0" not in text and (found := _IN_ADDRESS.search(text) or _TOKEN.search(text)):
             line = text.count("\n", 0, found.start()) + 1
             raise InputError(

@@ -108,15 +108,14 @@ def _foreign_code(run: Path, results: Results) -> list[str]:
 
 def _family(run: Path, name: str) -> Family:
     """The run's own, unless the bundled one pins all the same and adds what today's jobs import."""
-    recorded = Family(name, run / lock_name(name))
+    lock = run / lock_name(name)
     if name not in FAMILIES:
-        return recorded
+        return Family(name, lock)
     bundled = Family.bundled(name)
-    if not recorded.lock.exists():
+    if not lock.exists():
         return bundled
-    ours, theirs = (
-        set(re.split(rb"\n(?=\S)", f.lock.read_bytes().strip())) for f in (bundled, recorded)
-    )
+    recorded = Family(name, lock)
+    ours, theirs = (set(re.split(rb"\n(?=\S)", f.content.strip())) for f in (bundled, recorded))
     return bundled if theirs <= ours else recorded
 
 

@@ -57,7 +57,7 @@ def assemble(outcomes: Sequence[Outcome], plan: Plan, executor: Executor) -> Run
     scrub = Scrubber.of_run(plan, executor.store.root, [each.model for each in evaluations])
     results = gather(outcomes, plan)
     results = results.model_copy(update={"models": [_public(m, scrub) for m in results.models]})
-    files = {lock_name(each.name): each.lock.read_bytes() for each in _families(outcomes, plan)}
+    files = {lock_name(each.name): each.content for each in _families(outcomes, plan)}
     if plan.recipe:
         files[SUITE_FILE] = plan.recipe.text.encode()
     for result, outcome in zip(results.models, outcomes, strict=True):

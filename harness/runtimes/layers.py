@@ -112,20 +112,21 @@ class BuildFile:
     file: Path
     base: str
 
-    def key(self, lock: Path, variant: Variant | None = None) -> str:
-        digests = [file_digest(path) for path in (self.file, *_INSTALLER_FILES, SHARED_LOCK, lock)]
-        return value_digest([self.base, BUILD_VARIABLES, [*digests, *key_parts(variant)]])
+    def key(self, family: Family, variant: Variant | None = None) -> str:
+        digests = [file_digest(path) for path in (self.file, *_INSTALLER_FILES, SHARED_LOCK)]
+        digests += [family.lock_sha256, *key_parts(variant)]
+        return value_digest([self.base, BUILD_VARIABLES, digests])
 
     def layers(self, family: Family, wanted: Variant = "cuda") -> list[Layer]:
         """The shared layer, then the family's. A lock with other pins is a layer on its own."""
-        variant = variant_of(family, wanted)
-        shared, own = _read_lock(SHARED_LOCK, variant), _read_lock(family.lock, variant)
+        variant, torch = variant_of(family, wanted), Family("torch", SHARED_LOCK)
+        shared, own = _read_lock(torch, variant), _read_lock(family, variant)
         name = family.name if family.name in FAMILIES else "custom"
-        key = self.key(family.lock, variant)
+        key = self.key(family, variant)
         shared_pins = {entry.pin for entry in shared if entry.pin}
         if not shared_pins <= {entry.pin for entry in own}:
             return [_layer(name, key, "shared", own, variant)]
-        first = _layer("torch", self.key(SHARED_LOCK, variant), "shared", shared, variant)
+        first = _layer("torch", self.key(torch, variant), "shared", shared, variant)
         if first.key == key:
             return [first]
         rest = [entry for entry in own if entry.pin not in shared_pins]
@@ -153,14 +154,15 @@ class _Entry:
     pin: tuple[str, str] | None
 
 
-def _read_lock(lock: Path, variant: Variant | None) -> list[_Entry]:
-    text = re.sub(r"(?m)(^|\s)#.*", "", requirements(lock, variant)).replace("\\\n", " ")
+def _read_lock(family: Family, variant: Variant | None) -> list[_Entry]:
+    text = re.sub(r"(?m)(^|\s)#.*", "", requirements(family.content, variant))
+    text = re.sub(r"\\\r?\n", " ", text)
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
     try:
         return [_Entry(line, _pin_of(line)) for line in lines]
     except InvalidRequirement as error:
         raise InputError(
-            f"{lock} is not a lock file: {error}",
+            f"{family.lock} is not a lock file: {error}",
             "Make it with `uv pip compile --generate-hashes`.",
         ) from error
 

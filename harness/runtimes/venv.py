@@ -90,10 +90,8 @@ def _install(family: Family, variant: Variant | None, folder: Path) -> None:
         # The locks hold for later releases too, and results record which one ran.
         create(sys.executable)
         say(f"No Python {PYTHON_VERSION} could be had; using {platform.python_version()}.")
-    lock = family.lock
-    if variant == "cpu":
-        lock = folder / "cpu.lock"
-        lock.write_text(requirements(family.lock, variant), encoding="utf-8")
+    lock = folder / "installed.lock"
+    lock.write_text(requirements(family.content, variant), encoding="utf-8")
     other_way = " --variant cuda needs no index of PyTorch's." * (variant == "cpu")
     run_uv(
         f"install the {family.name} family",

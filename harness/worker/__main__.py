@@ -18,7 +18,7 @@ from pkgutil import resolve_name
 
 from harness.contract.base import ENVIRONMENT_FILE, FAILURE_FILE, RESULT_FILE, Failure, Record
 from harness.contract.stages import STAGES
-from harness.errors import DISK_FULL, HarnessError, InputError, explained
+from harness.errors import DISK_FULL, HarnessError, InputChangedError, InputError, explained
 from harness.worker.server import serve
 
 # torch raises a plain RuntimeError.
@@ -59,7 +59,12 @@ def _describe(error: BaseException) -> Failure:
     cause, remedy = (
         text.encode(errors="backslashreplace").decode() for text in (error.cause, error.remedy)
     )
-    return Failure(bad_input=isinstance(error, InputError), cause=cause, remedy=remedy)
+    return Failure(
+        bad_input=isinstance(error, InputError),
+        input_changed=isinstance(error, InputChangedError),
+        cause=cause,
+        remedy=remedy,
+    )
 
 
 def _die_with_host() -> None:

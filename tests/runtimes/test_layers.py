@@ -53,10 +53,10 @@ def test_a_lock_with_another_torch_does_not_get_the_shared_one(tmp_path):
 
 def test_a_key_follows_contents_and_not_names(tmp_path):
     copy = family_with(tmp_path, "", shared=True)
-    assert RECIPE.key(copy.lock) == SHARED.key
-    assert BuildFile(INSTALL_SCRIPT, "another base").key(copy.lock) != SHARED.key
+    assert RECIPE.key(copy) == SHARED.key
+    assert BuildFile(INSTALL_SCRIPT, "another base").key(copy) != SHARED.key
     changed = family_with(tmp_path, pin("tabulate", "fairseq"), shared=True)
-    assert RECIPE.key(changed.lock) != SHARED.key
+    assert RECIPE.key(changed) != SHARED.key
 
 
 def test_a_file_that_is_no_lock_is_named(tmp_path):

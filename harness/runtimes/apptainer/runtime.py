@@ -81,7 +81,7 @@ class ApptainerRuntime:
         return program_problem()
 
     def environment_id(self, family: Family) -> str:
-        return self._recipe.key(family.lock, variant_of(family, self.variant))
+        return self._recipe.key(family, variant_of(family, self.variant))
 
     def is_built(self, family: Family) -> bool:
         return all(

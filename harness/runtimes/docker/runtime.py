@@ -42,7 +42,7 @@ class DockerRuntime:
         return engine_problem()
 
     def environment_id(self, family: Family) -> str:
-        return self._recipe.key(family.lock, variant_of(family, self.variant))
+        return self._recipe.key(family, variant_of(family, self.variant))
 
     def tag(self, family: Family) -> str:
         return tag_of(self._recipe.layers(family, self.variant)[-1])

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from harness.contract.model import Adapter, Loading, ModelSpec
+from harness.contract.pinning import Unchanged
 from harness.errors import InputError, suggest
 from harness.worker.upstreams.file_hooks import listening
 from harness.worker.upstreams.importing import hashable_dataclasses, supply_removed_torchaudio_names
@@ -32,13 +33,14 @@ _REMEDIES: dict[type[Exception], str] = {
 }
 
 
-def load_adapter(spec: ModelSpec, adapter: Adapter) -> Upstream:
+def load_adapter(spec: ModelSpec, adapter: Adapter, unchanged: Unchanged) -> Upstream:
     workspace, draws = workspace_for(adapter, spec.checkpoint), RandomWeightTracker()
     build = partial(_build, spec, adapter, workspace)
     model = build() if spec.random_weights else draws.follow(build)
 
     def read_states(module: nn.Module, waveform: Tensor) -> object:
-        with _running(adapter, workspace):
+        # Its weights may be mapped from their file, or read only now.
+        with unchanged, _running(adapter, workspace):
             states = module(waveform)
         # A forward may look for files too.
         missed = workspace.watch.still_missed()

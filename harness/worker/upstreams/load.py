@@ -10,6 +10,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from harness.contract.model import Loading, ModelSpec
+from harness.contract.pinning import Unchanged
 from harness.errors import HarnessError, InputError
 from harness.worker.upstreams.adapter import load_adapter
 from harness.worker.upstreams.blueprint import USE_AN_ADAPTER, Blueprint, require_known
@@ -25,8 +26,14 @@ _STAND_IN_VALUE = 1e-3
 
 def load_upstream(spec: ModelSpec, *, weights: bool) -> Upstream:
     """Without `weights`, the quickest build that can be counted, though not timed."""
-    if spec.adapter is not None:
-        return load_adapter(spec, spec.adapter)
+    with Unchanged(spec.checkpoint.files if spec.checkpoint else []) as unchanged:
+        if spec.adapter is not None:
+            return load_adapter(spec, spec.adapter, unchanged)
+        return _load_from_library(spec, weights)
+
+
+def _load_from_library(spec: ModelSpec, weights: bool) -> Upstream:
+    """Every weight is copied into memory, so the files may go once this returns."""
     drawn = weights and spec.random_weights
     with _building(spec):
         blueprint = _read_blueprint(spec)
