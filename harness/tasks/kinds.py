@@ -30,6 +30,8 @@ class Kind:
     unheard: Callable[[Sequence[Output]], list[Output]]
     # Whether its learners read only each utterance's time average.
     pooled: bool = False
+    # Whether its linear learner also fits a probe on all the data, which --export needs.
+    exportable: bool = False
 
 
 def _commonest_label(outputs: Sequence[Output]) -> list[Output]:
@@ -64,6 +66,7 @@ KINDS = {
             "linear": Learner(f"{_LINEAR}.recognition:probe", ("bits_per_char", "cer", "wer")),
         },
         _no_words,
+        exportable=True,
     ),
     "classification": Kind(
         {
@@ -77,6 +80,7 @@ KINDS = {
         },
         _commonest_label,
         pooled=True,
+        exportable=True,
     ),
     "enhancement": Kind(
         {

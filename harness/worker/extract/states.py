@@ -69,8 +69,8 @@ class Extractor:
 
     def stored_form(self, utterance: Utterance, states: Tensor) -> tuple[Tensor | None, Tensor]:
         """The frames to store, if any, and the time average, both on the CPU."""
-        scales = self.scales.to(states)[:, None]
-        pooled = (states.mean(dim=1) / scales).float().cpu()
+        scales = self.scales.to(states)
+        pooled = pool(states, scales).float().cpu()
         if not pooled.isfinite().all():  # One NaN or infinity spoils its column's mean.
             # Normalising over time divides by zero when there is a single frame.
             raise _too_short(utterance) if states.shape[1] == 1 else _not_finite(utterance, pooled)
@@ -78,7 +78,7 @@ class Extractor:
             return None, pooled
         if self._job.form == "raw":
             return states.float().cpu(), pooled
-        frames = _layer_norm(states) if len(states) > 1 else states / scales
+        frames = normalise(states, scales, self.shape.layers)
         return frames.to(self.stored_type).cpu(), pooled
 
     def _measure_scales(self, states: Tensor) -> Tensor:
@@ -98,6 +98,16 @@ class Extractor:
             torch.manual_seed(self._job.seed)
             states: list[Tensor] = self._upstream(waveform.to(self._job.device))
         return states
+
+
+def pool(states: Tensor, scales: Tensor) -> Tensor:
+    """What POOLED_FILE holds of these states. An export computes the same."""
+    return states.mean(dim=1) / scales[:, None]
+
+
+def normalise(states: Tensor, scales: Tensor, layers: int) -> Tensor:
+    """The normalised form of some states of a model that has so many."""
+    return _layer_norm(states) if layers > 1 else states / scales[:, None]
 
 
 def _layer_norm(states: Tensor) -> Tensor:

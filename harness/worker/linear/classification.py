@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ from harness.worker.fitting.confidence import confidence
 from harness.worker.fitting.shared_progress import SharedProgress
 from harness.worker.fitting.stored import Stored
 from harness.worker.linear.moments import inverse_deviation
-from harness.worker.linear.probe import Fit
+from harness.worker.linear.probe import FinalProbe, Fit
 
 # Of equals on dev, the first is taken.
 _PENALTIES = (1.0, 3.0, 0.3, 10.0, 0.1, 0.03, 0.01, 100.0)
@@ -40,6 +41,27 @@ class _Classes:
     log_prior: Tensor
 
 
+@dataclass(frozen=True)
+class _Discriminant:
+    """Its scores for the training data have a spread of 1, so a scale suits another's too."""
+
+    # [width, classes]
+    weight: Tensor
+    bias: Tensor
+    log_prior: Tensor
+
+    def scaled(self, scale: float) -> tuple[Tensor, Tensor]:
+        """The weights and biases that give logits."""
+        return scale * self.weight, scale * self.bias + self.log_prior
+
+
+@dataclass(frozen=True)
+class _Calibrated:
+    discriminant: _Discriminant
+    dev_loss: float
+    scale: float
+
+
 class Classification:
     frame_repeats = 1
 
@@ -49,16 +71,41 @@ class Classification:
         self._balanced = job.metric == "balanced_accuracy"
 
     def fit(self, state: int | None) -> list[Fit]:
+        return [self._fit_fold(fold, self._reader(state)) for fold in self._job.folds]
+
+    def fit_all(self, state: int) -> FinalProbe:
+        read, everything = self._reader(state), list(range(len(self._job.examples)))
+        folds = [self._calibrated(fold, read) for fold in self._job.folds]
+        best = min(range(len(_PENALTIES)), key=lambda i: sum(each[i].dev_loss for each in folds))
+        scale, classes = fmean(each[best].scale for each in folds), self._classes(everything)
+        discriminant = list(self._discriminants(everything, classes, read))[best]
+        weight, bias = (each.float() for each in discriminant.scaled(scale))
+        return FinalProbe(lambda rows: (rows @ weight + bias).log_softmax(1), classes.names)
+
+    def _reader(self, state: int | None) -> _Read:
         def read(positions: list[int]) -> Tensor:
             self._progress.add(0)
             rows = torch.zeros(len(positions), 1)
             rows = rows if state is None else self._pooled[self._rows[positions], state]
             return rows.double()
 
-        return [self._fit_fold(fold, read) for fold in self._job.folds]
+        return read
 
     def _fit_fold(self, fold: Fold, read: _Read) -> Fit:
-        classes = self._classes(fold)
+        classes, tried = self._classes(fold.train), self._calibrated(fold, read)
+        penalty, best = min(zip(_PENALTIES, tried, strict=True), key=lambda each: each[1].dev_loss)
+        weight, bias = best.discriminant.scaled(best.scale)
+        outputs = []
+        for batch in _batches(fold.test):
+            logs = (read(batch) @ weight + bias).log_softmax(1)
+            outputs += [
+                self._output(*each, classes, fold) for each in zip(batch, logs, strict=True)
+            ]
+        return Fit(best.dev_loss, penalty, outputs)
+
+    def _calibrated(self, fold: Fold, read: _Read) -> list[_Calibrated]:
+        """One for each penalty."""
+        classes = self._classes(fold.train)
         dev = [position for position in fold.dev if position in classes.numbers]
         dev = dev[:: 1 + len(dev) // _CALIBRATION_EXAMPLES]
         answers = torch.LongTensor([classes.numbers[position] for position in dev])
@@ -67,26 +114,14 @@ class Classification:
             weights /= answers.bincount()[answers]
             weights /= weights.mean()
         rows, tried = read(dev), []
-        heard = read(fold.train[:: 1 + len(fold.train) // _BATCH])
-        for weight, bias in self._discriminants(fold.train, classes, read):
-            scores = heard @ weight + bias
-            spread = float(scores.var(1, correction=0).mean().sqrt()) or 1.0
-            weight, bias = weight / spread, bias / spread
-            loss, scale = _calibrate(rows @ weight + bias, classes.log_prior, answers, weights)
-            tried.append((loss, scale * weight, scale * bias + classes.log_prior))
-        best = min(range(len(tried)), key=lambda index: tried[index][0])
-        loss, weight, bias = tried[best]
-        outputs = []
-        for batch in _batches(fold.test):
-            logs = (read(batch) @ weight + bias).log_softmax(1)
-            outputs += [
-                self._output(*each, classes, fold) for each in zip(batch, logs, strict=True)
-            ]
-        return Fit(loss, _PENALTIES[best], outputs)
+        for each in self._discriminants(fold.train, classes, read):
+            scores = rows @ each.weight + each.bias
+            tried.append(_Calibrated(each, *_calibrate(scores, each.log_prior, answers, weights)))
+        return tried
 
-    def _classes(self, fold: Fold) -> _Classes:
+    def _classes(self, train: list[int]) -> _Classes:
         labels = [str(example.label) for example in self._job.examples]
-        counts = Counter(labels[position] for position in fold.train)
+        counts = Counter(labels[position] for position in train)
         numbers = {name: number for number, name in enumerate(sorted(counts))}
         sizes = torch.LongTensor(
             [1 if self._balanced else counts[name] for name in numbers]
@@ -96,8 +131,8 @@ class Classification:
 
     def _discriminants(
         self, train: list[int], classes: _Classes, read: _Read
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each penalty: weights, [width, classes], and biases."""
+    ) -> Iterator[_Discriminant]:
+        """One for each penalty."""
 
         def answers(batch: list[int]) -> Tensor:
             return torch.LongTensor([classes.numbers[position] for position in batch])
@@ -116,12 +151,14 @@ class Classification:
             variances, axes = deviations.square(), axes.T
         else:
             variances, axes = torch.linalg.eigh(sum(each.T @ each for each in residuals))
-        along = axes.T @ centres
+        along, heard = axes.T @ centres, read(train[:: 1 + len(train) // _BATCH])
         for penalty in _PENALTIES:
             # Times the penalty, which calibration takes out again.
             weight = centres - axes @ (along * (variances / (variances + penalty))[:, None])
             raw = weight * scale[:, None]
-            yield raw, -(weight * centres).sum(0) / 2 - mean @ raw
+            bias = -(weight * centres).sum(0) / 2 - mean @ raw
+            spread = float((heard @ raw + bias).var(1, correction=0).mean().sqrt()) or 1.0
+            yield _Discriminant(raw / spread, bias / spread, classes.log_prior)
 
     def _output(self, position: int, logs: Tensor, classes: _Classes, fold: Fold) -> Output:
         example, number = self._job.examples[position], classes.numbers.get(position)

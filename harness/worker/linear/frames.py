@@ -73,9 +73,12 @@ class Frames:
             frames = states[state].to(torch.float32, copy=True)  # A view would keep its file open.
         else:
             frames = states[state].mean(0, dtype=torch.float32)
+        return self.as_rows(frames)
+
+    def as_rows(self, frames: Tensor) -> Tensor:
         if self._joined == 1:
             return frames
-        missing = -len(frames) % (self._averaged * self._joined)
+        missing = -frames.shape[0] % (self._averaged * self._joined)
         frames = F.pad(frames[None], (0, 0, 0, missing), mode="replicate")[0]
         return frames.reshape(-1, self._joined, self._averaged, frames.shape[1]).mean(2).flatten(1)
 

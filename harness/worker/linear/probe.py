@@ -1,7 +1,10 @@
 """What the stage asks of each kind of task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
+
+from torch import Tensor
 
 from harness.contract.probes import Output
 
@@ -26,3 +29,20 @@ class StateFitter(Protocol):
 
     def fit(self, state: int | None) -> list[Fit]:
         """One for each fold and cut, with None for no features. It may run in a forked process."""
+
+
+@dataclass(frozen=True)
+class FinalProbe:
+    """One state's probe, fitted on all the data with the settings that the folds' dev prefers."""
+
+    # Of one utterance's state as it is stored, pooled or as frames, with a first axis of one.
+    # It is exported, so it uses only torch's plain functions.
+    scores: Callable[[Tensor], Tensor]
+    # What the scores stand for, in their order.
+    classes: list[str]
+
+
+class FinalFitter(Protocol):
+    """The StateFitter of a kind that can be exported."""
+
+    def fit_all(self, state: int) -> FinalProbe: ...

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from harness.contract.linear import LinearJob
+from harness.contract.linear import Fold, LinearJob
 from harness.contract.probes import Output
 from harness.worker.fitting.confidence import confidence
 from harness.worker.fitting.shared_progress import SharedProgress
@@ -17,7 +17,7 @@ from harness.worker.linear.ctc import BLANK, SYMBOLS
 from harness.worker.linear.frames import Batch, Frames, Reader, at_most
 from harness.worker.linear.minimise import minimise
 from harness.worker.linear.moments import Standardised, solve, training_moments
-from harness.worker.linear.probe import Fit
+from harness.worker.linear.probe import FinalProbe, Fit
 from harness.worker.linear.transcripts import Transcripts, frame_repeats
 from harness.worker.linear.workers import workers
 from harness.worker.onednn import linear
@@ -54,10 +54,27 @@ class _Discriminant:
         logits[:, BLANK] += (of_blank - of_symbols) * scores[:, BLANK] + blank_bias
         return logits
 
+    def calibrated(self, calibration: Tensor) -> tuple[Tensor, Tensor]:
+        """`scores` and then `logits`, as one linear map."""
+        gains = torch.full_like(self.log_prior, float(calibration[0]))
+        gains[BLANK] = calibration[1]
+        bias = self.logits(self.bias.view(-1, len(gains)), calibration)
+        return self.weight * gains.repeat(len(bias))[:, None], bias.flatten()
+
+
+@dataclass(frozen=True)
+class _Tuned:
+    """A fold's probes and their losses on dev, one of each for each penalty."""
+
+    probes: list[_Discriminant]
+    losses: list[float]
+    calibration: Tensor
+
 
 class Recognition:
     def __init__(self, job: LinearJob, stored: Stored, progress: SharedProgress) -> None:
         self._job, self._frames = job, Frames(job, stored, progress)
+        self._stored = stored
         self.frame_repeats = frame_repeats(self._frames.stride)
         folds = range(len(job.folds))
         self._transcripts = [Transcripts(self._frames, fold) for fold in folds]
@@ -89,11 +106,34 @@ class Recognition:
             for fold, each in enumerate(moments)
         ]
 
-    def _fit_fold(self, fold: int, cut: int | None, read: Reader, moments: Standardised) -> Fit:
+    def fit_all(self, state: int) -> FinalProbe:
+        read = Reader(self._frames, state)
+        moments = enumerate(training_moments(self._frames, read))
+        folds = [self._tune(fold, None, read, each) for fold, each in moments]
+        best = int(torch.tensor([each.losses for each in folds]).sum(0).argmin())
+        calibration = torch.stack([each.calibration for each in folds]).mean(0)
+
+        everything = Fold(train=list(range(len(self._job.examples))), dev=[], test=[])
+        job = self._job.model_copy(update={"folds": [everything]})
+        whole = Recognition(job, self._stored, self._frames.progress)
+        probe = whole._probes(0, None, read, *training_moments(whole._frames, read))[best]
+        (weight, bias), alphabet = probe.calibrated(calibration), whole._transcripts[0].alphabet
+
+        def scores(frames: Tensor) -> Tensor:
+            logits = self._frames.as_rows(frames[0]) @ weight.T + bias
+            return logits.view(1, -1, len(alphabet)).log_softmax(2)
+
+        return FinalProbe(scores, alphabet)
+
+    def _probes(
+        self, fold: int, cut: int | None, read: Reader, moments: Standardised
+    ) -> list[_Discriminant]:
         alignments = self._alignments[cut or max(self._alignments)][fold]
-        transcripts, parts = self._transcripts[fold], self._job.folds[fold]
-        dev = self._frames.batches(parts.dev)
-        probes = list(_discriminants(alignments, read, moments, transcripts))
+        return list(_discriminants(alignments, read, moments, self._transcripts[fold]))
+
+    def _tune(self, fold: int, cut: int | None, read: Reader, moments: Standardised) -> _Tuned:
+        probes, transcripts = self._probes(fold, cut, read, moments), self._transcripts[fold]
+        dev = self._frames.batches(self._job.folds[fold].dev)
         calibration = _calibrate(probes[0], at_most(dev, _CALIBRATION_MINUTES), read, transcripts)
 
         def logits(probe: _Discriminant, batch: Batch) -> Tensor:
@@ -103,13 +143,20 @@ class Recognition:
             sum(sum(transcripts.bits(batch, logits(probe, batch))) for batch in dev)
             for probe in probes
         ]
-        best = losses.index(min(losses))
+        return _Tuned(probes, losses, calibration)
+
+    def _fit_fold(self, fold: int, cut: int | None, read: Reader, moments: Standardised) -> Fit:
+        transcripts, parts = self._transcripts[fold], self._job.folds[fold]
+        tuned = self._tune(fold, cut, read, moments)
+        best = tuned.losses.index(min(tuned.losses))
+        probe = tuned.probes[best]
         outputs: dict[int, Output] = {}
         for batch in self._frames.batches(parts.test):
-            outputs.update(self._outputs(batch, logits(probes[best], batch), transcripts))
+            logits = probe.logits(probe.scores(read(batch)), tuned.calibration)
+            outputs.update(self._outputs(batch, logits, transcripts))
         symbols = sum(len(transcripts.symbols(each)) for each in parts.dev)
         tested = [outputs[position] for position in parts.test]
-        return Fit(losses[best] / max(1, symbols), _PENALTIES[best], tested, cut)
+        return Fit(tuned.losses[best] / max(1, symbols), _PENALTIES[best], tested, cut)
 
     def _outputs(
         self, batch: Batch, logits: Tensor, transcripts: Transcripts

@@ -28,11 +28,11 @@ class Transcripts:
         self._separator = " " if self._job.spelling == "tokens" else ""
         train = self._job.folds[fold].train
         counts = Counter(symbol for position in train for symbol in self.symbols(position))
-        self._alphabet = ["", _UNSEEN_TEXT, *sorted(counts)]
+        self.alphabet = ["", _UNSEEN_TEXT, *sorted(counts)]
         self._numbers = {
             symbol: number for number, symbol in enumerate(sorted(counts), _UNSEEN + 1)
         }
-        self.size = len(self._alphabet)
+        self.size = len(self.alphabet)
         # Only the transcripts that fit their frames.
         self._encoded: dict[int, Symbols] = {}
         for position in (each for _, part in self._job.folds[fold] for each in part):
@@ -90,7 +90,7 @@ class Transcripts:
 
     def decoded(self, logits: Tensor) -> str:
         path = logits.argmax(1).unique_consecutive().tolist()
-        return self.text([self._alphabet[number] for number in path if number != BLANK])
+        return self.text([self.alphabet[number] for number in path if number != BLANK])
 
     def _lattice(self, batch: Batch, logs: Tensor) -> Lattice:
         transcripts = [self._encoded.get(each, np.zeros(0, np.int64)) for each in batch.positions]
