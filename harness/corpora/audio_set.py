@@ -29,6 +29,7 @@ _DECODING_CODE = (
     "containers",
     "decode",
     "frames",
+    "gaps",
     "mixing",
     "track",
 )

@@ -39,14 +39,16 @@ class Block(NamedTuple):
 
 
 def measure(path: Path) -> tuple[float, int, int]:
-    """Seconds, rate and channels, without decoding. A lossy file's length may be a frame off."""
+    """Seconds, rate and channels, mostly without decoding. A lossy length may be a frame off."""
     from harness.corpora.track import open_track
 
     found = []
     for part in parts_of(path):
         with open_track(path, part) as track:
             found.append((track.seconds(), track.stream.rate, track.stream.channels))
-    return sum(each[0] for each in found), *found[0][1:]
+    lengths, rates, channels = zip(*found, strict=True)
+    seconds = sum(lengths) if all(lengths) else max((each.end for each in blocks(path)), default=0)
+    return seconds, rates[0], channels[0]
 
 
 def blocks(path: Path, start: float = 0, *, roughly: bool = False) -> Iterator[Block]:

@@ -18,8 +18,6 @@ _PLACEHOLDERS = (range(1), range(0x7FFF0000, 0x80010000), range(0xFFFF0000, 2**3
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 _STRAY_BYTES = 1024
 _OGG_HEADER_BYTES = 27
-# FFmpeg takes a damaged first page for a late start. Later damage shows as a gap.
-_OGG_PAGES_CHECKED = 8
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
@@ -111,21 +109,19 @@ def tag_bytes(packet: bytes) -> int | None:
 
 
 def _ogg_ends(file: BinaryIO, size: int, path: Path) -> Iterator[int]:
-    place, was_opening, pages = file.seek(0), True, 0
+    """FFmpeg would skip a damaged page, which would then pass for a gap."""
+    place, was_opening = file.seek(0), True
     while (header := file.read(_OGG_HEADER_BYTES)).startswith(b"OggS"):
         is_opening = bool(header.ljust(6)[5] & 2)
         if is_opening and not was_opening:
             yield place
-            pages = 0
-        was_opening, pages, lengths = is_opening, pages + 1, file.read(header[-1])
-        if pages <= _OGG_PAGES_CHECKED and not _is_intact(
-            header + lengths + file.read(sum(lengths))
-        ):
+        was_opening, lengths = is_opening, file.read(header[-1])
+        if not _is_intact(header + lengths + file.read(sum(lengths))):
             raise truncated(path)
-        place = file.seek(place + _OGG_HEADER_BYTES + header[-1] + sum(lengths))
+        place = file.tell()
     if size - place > _STRAY_BYTES and _is_audio(header + file.read(2**20)):
         raise truncated(path)
-    yield max(place, size)
+    yield size
 
 
 def _is_intact(page: bytes) -> bool:

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
-from numpy.typing import NDArray
+from av.stream import Disposition
 
 from harness.corpora.containers import REPLACE, Part, head_of, mp3_frames, tag_bytes, truncated
 from harness.corpora.frames import as_floats
+from harness.corpora.gaps import JITTER_SECONDS, Piece, audio_packets, check_gaps, with_silence
 from harness.errors import InputError
 
 # FFmpeg's names. None of these formats can point at another file or an address, as playlists do.
@@ -30,9 +30,8 @@ _QUICKLY = {"probesize": "32", "max_size": "8192"}
 # Lossy formats count their encoder's delay and padding in different ways.
 _LOSSY_SLACK_FRAMES = 4096
 _LOSSLESS_SLACK_SECONDS = 0.005
-# These formats stamp packets with a clock's time, which drifts from the count of samples.
-_CLOCKED = {"matroska", "asf", "flv", "mpeg", "mpegts", "rm"}
-_DRIFT = 0.01
+# These formats say when each packet is heard. In the others, FFmpeg's timestamps are a count.
+_STAMPED = {"matroska", "mov", "ogg", "avi", "asf", "flv", "mpeg", "mpegts", "rm"}
 _MP3_FRAME_BYTES = 2048
 
 
@@ -72,8 +71,11 @@ class Track:
         self._slack = _LOSSY_SLACK_FRAMES / stream.rate
         if self.is_plain or not stream.codec.lossy:
             self._slack = 1.5 / stream.rate if self.is_plain else _LOSSLESS_SLACK_SECONDS
+        # Where the picture starts before the sound, the recording starts with the picture.
+        self._lead = max(map(self._seconds_after, container.streams.video), default=0)
 
     def seconds(self) -> float:
+        """0 if the file is cut short, or its packets lack their lengths, as Shorten's do."""
         claimed = (self.stream.duration or 0) * self._tick
         if claimed and self.is_plain:
             return claimed
@@ -81,16 +83,26 @@ class Track:
             ticks = sum(packet.duration or 0 for packet in self._packets())
             found = max(0, ticks - self._first_tick) * self._tick
         else:
-            found = max(map(self._end_of, self._packets()))
+            ends = [0, self._ogg_end(), *map(self._end_of, self._packets())]
+            check_gaps(self.path, ends)
+            found = max(ends)
         if found < (stated := self._stated()) - self._slack:
-            raise truncated(self.path)
+            return 0
         return claimed if stated and abs(found - claimed) <= self._slack else found
 
-    def pieces(self, start: float = 0) -> Iterator[tuple[float, int, NDArray[np.float32]]]:
-        """From about `start`, each piece's time, rate and [channels, frames]."""
+    def pieces(self, start: float = 0) -> Iterator[Piece]:
+        """From about `start`."""
         if start:
-            self.container.seek(int(start / self._tick) + self._first_tick, stream=self.stream)
-        decoder, heard, reached = self._decoder(), None if start else 0.0, 0.0
+            tick = int((start - self._lead) / self._tick) + self._first_tick
+            self.container.seek(tick, stream=self.stream)
+        if self.format in _STAMPED:
+            yield from with_silence(self._decoded(start), None if start else 0, self._tick)
+        else:
+            yield from self._decoded(start)
+
+    def _decoded(self, start: float) -> Iterator[Piece]:
+        decoder, piece = self._decoder(), None
+        now, reached, delay = math.inf if start else 0, 0.0, 0.0
         for packet in self._packets():
             # FFmpeg also marks the last packet of PCM that was written to a pipe.
             if packet.is_corrupt and self.format not in ("wav", "caf"):
@@ -98,27 +110,44 @@ class Track:
             try:
                 frames = decoder.decode(packet)
             except av.InvalidDataError:
-                if self._is_no_sound(packet.pos or 0, heard or 0):
+                if self._is_no_sound(packet.pos or 0, now):
                     continue
                 raise
             for frame in frames:
-                if heard is None:
-                    heard = math.inf if frame.pts is None else self._time_of(frame.pts)
+                if frame.pts is not None and (now == math.inf or self.format in _STAMPED):
+                    now = self._time_of(frame.pts)
+                    # Some decoders drop their first frames, which is no gap.
+                    if not piece and now < JITTER_SECONDS + self._slack:
+                        delay = now
+                    now -= delay
                 if kept := max(0, frame.samples + min(0, _duration(packet))):
-                    yield heard, frame.rate, as_floats(frame)[:, :kept]
-                heard += kept / frame.rate
+                    yield (piece := Piece(now, frame.rate, as_floats(frame)[:, :kept]))
+                    now += piece.seconds
             reached = max(reached, self._end_of(packet))
-        self._check_nothing_is_lost(heard or 0, reached)
+        if piece and self._ogg_end() > now + self._slack:
+            yield Piece(now := self._ogg_end(), piece.rate, piece.channels[:, :0])
+        ends_early = max(now, reached) < self._stated() - self._slack
+        if ends_early or (self.format == "flac" and now < reached - self._slack):
+            raise truncated(self.path)
 
     def _packets(self) -> Iterator[av.Packet[av.AudioStream]]:
         """Without an MP3's tags, which lie between joined files and at the end."""
-        for packet in self.container.demux(self.stream):
+        for packet in audio_packets(self.path, self.container, self.format):
             if self.format == "mp3" and packet.size and (place := packet.pos) is not None:
                 if place >= self._tag_end and (size := tag_bytes(bytes(packet))):
                     self._tag_end = place + size
                 if place < self._tag_end:
                     continue
             yield packet
+
+    def _seconds_after(self, video: av.VideoStream) -> float:
+        if Disposition.attached_pic in video.disposition or video.start_time is None:
+            return 0
+        lead = self._first_tick * self._tick - float(video.start_time * (video.time_base or 0))
+        return lead if lead > JITTER_SECONDS + self._slack else 0
+
+    def _ogg_end(self) -> float:
+        return self._stated() if self.format == "ogg" else 0
 
     def _is_no_sound(self, place: int, heard: float) -> bool:
         """Whether a packet that fails to decode is no loss."""
@@ -127,16 +156,6 @@ class Track:
             is_past_the_end = place >= (self.container.size or math.inf)
             return is_past_the_end or 0 < self._stated() <= heard + self._slack
         return place < self._tag_end + _MP3_FRAME_BYTES
-
-    def _check_nothing_is_lost(self, heard: float, reached: float) -> None:
-        ends_early = max(heard, reached) < self._stated() - self._slack
-        # FFmpeg skips damage in these formats, which leaves a gap in the timestamps.
-        if self.format in _CLOCKED:
-            has_gaps = heard < reached * (1 - _DRIFT) - _LOSSY_SLACK_FRAMES / self.stream.rate
-        else:
-            has_gaps = self.format in ("flac", "ogg") and heard < reached - self._slack
-        if ends_early or has_gaps:
-            raise truncated(self.path)
 
     def _stated(self) -> float:
         """The length that the file states, or 0. FFmpeg's own is often a guess from the size."""
@@ -158,7 +177,7 @@ class Track:
         return 0 if packet.pts is None else self._time_of(packet.pts + _duration(packet))
 
     def _time_of(self, tick: int) -> float:
-        return (tick - self._first_tick) * self._tick
+        return self._lead + (tick - self._first_tick) * self._tick
 
     def _decoder(self) -> av.AudioCodecContext:
         decoder, name = self.stream.codec_context, self.stream.codec.name

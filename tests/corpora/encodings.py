@@ -45,6 +45,30 @@ def wav_stating(size):
     return b"RIFF" + sizes[0] + whole[8:40] + sizes[1] + whole[44:]
 
 
+def shortened_sphere():
+    """Shorten 2.0 at its plainest: blocks of 256 differences, each in a Rice code."""
+
+    def rice(value, bits):
+        return "0" * (value >> bits) + f"{1 << bits | value % (1 << bits):b}"
+
+    def number(value):
+        return rice(value.bit_length(), 2) + rice(value, value.bit_length())
+
+    signed_16_bits, channels, first_difference, the_end = 5, 1, 1, 4
+    codes = [*map(number, (signed_16_bits, channels, 256, 0, 0, 0))]
+    for block in np.diff(_integers(CLIP).astype(int), prepend=0).reshape(-1, 256).tolist():
+        codes += [rice(first_difference, 2), rice(11, 3)]
+        codes += [rice(2 * step if step >= 0 else ~(2 * step), 12) for step in block]
+    bits = "".join([*codes, rice(the_end, 2)])
+    bits += "0" * (-len(bits) % 32)
+    header = (
+        f"NIST_1A\n   1024\nchannel_count -i 1\nsample_count -i {len(CLIP)}\n"
+        "sample_rate -i 16000\nsample_n_bytes -i 2\nsample_byte_format -s2 01\n"
+        "sample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n"
+    )
+    return header.encode().ljust(1024) + b"ajkg\2" + int(bits, 2).to_bytes(len(bits) // 8)
+
+
 def picture(size=9000):
     """Like a JPEG, it has bytes that look like the start of an MP3 frame."""
     return np.random.default_rng(2).bytes(size)
@@ -89,11 +113,13 @@ LOSSLESS = {
     "flac-by-another-name.wav": lambda: by_libsndfile("FLAC"),
     "flac.ogg": lambda: by_ffmpeg("ogg", "flac"),
     "flac.mka": lambda: by_ffmpeg("matroska", "flac"),
+    "alac.mka": lambda: by_ffmpeg("matroska", "alac"),
     "alac.m4a": lambda: by_ffmpeg("ipod", "alac"),
     "alac.caf": lambda: by_libsndfile("CAF", "ALAC_16"),
     "plain.caf": lambda: by_libsndfile("CAF"),
     "plain.w64": lambda: by_libsndfile("W64"),
     "plain.sph": lambda: by_libsndfile("NIST"),
+    "shortened.sph": shortened_sphere,
     "plain.aiff": lambda: by_libsndfile("AIFF"),
     "plain.au": lambda: by_libsndfile("AU"),
 }
