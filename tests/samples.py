@@ -32,10 +32,11 @@ from harness.results.run import (
     Settings,
     UtteranceSet,
 )
-from harness.results.tasks import Source, TaskRecord, schema_1_task
+from harness.results.tasks import OWN_DATA, Source, TaskRecord, schema_1_task
 from harness.suites.prepare import protocol_id
 from harness.suites.recipe import Recipe, Suite, load_suite
 from harness.tasks.benchmark import PAPER_TASKS
+from harness.tasks.kinds import KINDS
 
 # Each with its leaderboard row, if it has one.
 MODELS = {
@@ -97,6 +98,45 @@ def sample_results(models=3, probes=True, seed=0, names=None, *, tested=24, seed
             models=built,
         )
     )
+
+
+def own_data_results(names=("fbank", "large", "small"), tasks=("mood",), *, chosen=None):
+    """A derived run of linear probes on datasets of 200 clips: 4 classes, 10 speakers, 5 folds.
+
+    State 4 is the best of every model but FBANK. The second model is a little better than the
+    later ones and much dearer on these clips. `chosen` replaces the states that its folds chose.
+    """
+    results = sample_results(names=list(names), probes=False)
+    clips = {f"{index:06}": f"speaker-{index // 20}" for index in range(200)}
+    metrics = KINDS["classification"].learners["linear"].metrics
+    record = TaskRecord(
+        kind="classification",
+        probing="linear",
+        metrics=list(metrics),
+        scored=[metrics[0]],
+        sources=[Source(corpus=OWN_DATA)],
+        method="The 10 speakers were kept apart.",
+        sizes=[{"train": 118 + fold, "dev": 42 - fold, "test": 40} for fold in range(5)],
+        classes=dict.fromkeys("abcd", 50),
+        speakers={clip: [speaker] for clip, speaker in clips.items()},
+        groups=clips,
+        summary=[
+            "4 classes, 200 clips, 10 speakers kept apart in 5 folds",
+            "read: path, label, speaker",
+        ],
+    )
+    models = []
+    for index, model in enumerate(results.models):
+        folds = chosen if chosen and index == 1 else [min(4, model.cost.layers - 1)] * 5
+        probes = {task: _classifier(task, index, model.cost.layers, folds) for task in tasks}
+        models.append(model.model_copy(update={"linear_probes": probes}))
+    changes = {
+        "settings": Settings(suite="linear", tasks=list(tasks)),
+        "protocol": "linear-own-sample",
+        "tasks": dict.fromkeys(tasks, record),
+        "models": models,
+    }
+    return derive(results.model_copy(update=changes))
 
 
 def with_model(results, index, **changes):
@@ -168,6 +208,39 @@ def _linear_probe(skill, layers, draw, tested):
         extraction=_digest("ss"),
         extracted_utterances=220 + tested,
         protocol=_protocol("ss"),
+    )
+
+
+def _classifier(task, index, layers, chosen):
+    draw = random.Random(f"{task} {index}")
+    peak = 0.95 - 0.01 * index if index else 0.6
+    skills = [peak - 0.04 * abs(state - 4) * (layers > 1) for state in range(layers)]
+    luck = [draw.random() for _ in range(200)]
+    outputs = [
+        Output(
+            id=f"{clip:06}",
+            reference="abcd"[clip % 4],
+            hypothesis="abcd"[(clip + (luck[clip] >= skills[chosen[clip // 40]])) % 4],
+            values={"bits": 2 - 2 * peak},
+        )
+        for clip in range(200)
+    ]
+    states = [
+        StateResult(
+            dev_loss=[1 - skill] * 5, penalty=[1] * 5, shares=[2 * (each < skill) for each in luck]
+        )
+        for skill in skills
+    ]
+    block = 300_000_007 // index**2 if index else 2_000_000
+    return LinearProbe(
+        states=states,
+        chosen=chosen,
+        outputs=outputs,
+        featureless=[2 * (clip % 4 == 0) for clip in range(200)],
+        extraction=_digest(task),
+        extracted_utterances=200,
+        protocol=_protocol(task),
+        state_macs=[200 * block * (state + 3) for state in range(layers)],
     )
 
 

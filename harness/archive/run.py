@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self, TypedDict
+from typing import Any, Self, TypedDict
 
 from harness.analysis.anchors import ANCHORS_FILE, anchors_text
 from harness.archive.checksums import CHECKSUMS_FILE, listing_of
@@ -18,6 +18,7 @@ from harness.report.render import render
 from harness.results.quality import SCORE, Choice
 from harness.results.run import RESULTS_FILE, ModelResult, Results
 from harness.results.tasks import metric_key
+from harness.tasks.metrics import METRICS
 
 MANIFEST_FILE = "manifest.yaml"
 SUITE_FILE = "suite.yaml"
@@ -40,6 +41,13 @@ class Row(TypedDict):
     # The 95% interval, where there is one.
     low: float | None
     high: float | None
+    # For a linear probe: the state that most folds chose, and its MACs on the task's own clips.
+    state: int | None
+    macs_per_clip: float | None
+    # The models that cannot be told from this one.
+    tied_with: list[str]
+    # The task's choice, as in results.json, on its model's row for the deciding metric.
+    choice: dict[str, Any] | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,28 +79,41 @@ class Run:
         return self.results.choice
 
     def rows(self) -> list[Row]:
-        """Every model's cost, metrics and score, one number a row."""
-        standings = self.results.ranking.standings if self.results.ranking else {}
-        intervals = {(key, s.model): s.interval for key, table in standings.items() for s in table}
-        rows = []
-        for model in self.results.models:
+        """One number a row: each task's metrics, the best model first; then cost and score."""
+        models, rows = self.results.models, []
+        for task, record in self.results.tasks.items():
+            for metric in record.metrics:
+                values = [
+                    (m, m.tasks[task][metric]) for m in models if metric in m.tasks.get(task, {})
+                ]
+                values.sort(key=lambda pair: -METRICS[metric].direction * pair[1])
+                rows += [self._row(model, task, metric, value) for model, value in values]
+        for model in models:
             cost = model.cost.model_dump(include={"params", "upstream_macs"}) if model.cost else {}
             overall = cost | ({} if model.score is None else {SCORE: model.score})
-            for task, figures in ((None, overall), *model.tasks.items()):
-                for metric, value in figures.items():
-                    at = intervals.get((metric_key(task, metric) if task else metric, model.name))
-                    low, high = (at.low, at.high) if at else (None, None)
-                    rows.append(
-                        Row(
-                            model=model.name,
-                            task=task,
-                            metric=metric,
-                            value=value,
-                            low=low,
-                            high=high,
-                        )
-                    )
+            rows += [self._row(model, None, metric, value) for metric, value in overall.items()]
         return rows
+
+    def _row(self, model: ModelResult, task: str | None, metric: str, value: float) -> Row:
+        standings = self.results.ranking.standings if self.results.ranking else {}
+        table = standings.get(metric_key(task, metric) if task else metric, [])
+        standing = next((each for each in table if each.model == model.name), None)
+        layers, choice = model.layers.get(task or ""), self.choice.get(task or "")
+        is_chosen = choice and (choice.model, choice.metric) == (model.name, metric)
+        return Row(
+            model=model.name,
+            task=task,
+            metric=metric,
+            value=value,
+            low=standing.interval.low if standing else None,
+            high=standing.interval.high if standing else None,
+            state=layers.chosen if layers else None,
+            macs_per_clip=layers.macs_per_clip[layers.chosen]
+            if layers and layers.macs_per_clip
+            else None,
+            tied_with=list(standing.tied_with) if standing else [],
+            choice=choice.model_dump() if choice and is_chosen else None,
+        )
 
     def save(self, path: str | Path) -> Path:
         """Into a new or empty folder or, if the name ends in .zip, a new archive."""

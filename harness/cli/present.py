@@ -94,5 +94,5 @@ def _shown(figure: Figure) -> str:
         is_digest = len(figure) >= 64 and " " not in figure
         return figure.removeprefix("sha256:")[:12] if is_digest else figure
     if isinstance(figure, float):
-        return f"{figure:.4f}"
+        return f"{figure:.6g}"
     return "-" if figure is None else f"{figure:,}"

@@ -119,5 +119,5 @@ CORPORA: dict[str, tuple[str, Citation | None]] = {
     "voicebank": ("VoiceBank-DEMAND", VOICEBANK),
     "librimix": ("LibriMix", LIBRIMIX),
     "noise": ("supplied noise recordings", None),
-    OWN_DATA: ("a supplied dataset", None),
+    OWN_DATA: ("our own dataset", None),
 }

@@ -39,6 +39,7 @@ class Table:
         given = list(rows)
         headers = [key for key in next(iter(given), {}) if any(row[key] for row in given)]
         self.name = name
+        # One with none is explained by the text around it, and left out of the LaTeX export.
         self.caption = caption
         # Long tables for look-up start folded, and are left out of the LaTeX export.
         self.folded = folded
@@ -60,6 +61,10 @@ def _as_cell(given: Cell | str | None) -> Cell:
 class Paragraph:
     kind = "paragraph"
     text: str
+    faint: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
 
 
 @dataclass(frozen=True)
@@ -72,16 +77,12 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Answer:
-    question: str
-    verdict: str
-    text: str
+class Lead:
+    """What the blocks after it are about."""
 
-
-@dataclass(frozen=True)
-class Answers:
-    kind = "answers"
-    answers: Sequence[Answer]
+    kind = "lead"
+    title: str
+    lines: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ class Methods:
         return list(dict.fromkeys(each for each in self.pieces if isinstance(each, Citation)))
 
 
-Block = Paragraph | Note | Answers | Facts | Table | Figure | Methods
+Block = Paragraph | Note | Lead | Facts | Table | Figure | Methods
 
 
 class Section:

@@ -51,6 +51,8 @@ def _drawn(chart: Chart) -> Canvas:
     canvas = Canvas(layout="constrained")
     axes = canvas.add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
+    # Clear of the data, so that no marker at an end of the scale lies on an axis.
+    axes.spines[["left", "bottom"]].set_position(("outward", 6))
     match chart:
         case Plot():
             rows = 10 + len(chart.data) / 2
@@ -65,6 +67,8 @@ def _drawn(chart: Chart) -> Canvas:
             rows = sum(map(len, chart.rows.values()))
             _shares(axes, chart)
     lines = axes.get_lines()
+    for line in lines:
+        line.set(clip_on=False, in_layout=False)
     if named := [line for line in lines if line.get_gid()]:
         labels = [str(line.get_gid()) for line in named]
         canvas.legend(named, labels, loc="outside lower center", ncols=2, frameon=False, fontsize=6)
@@ -95,6 +99,8 @@ def _plot(axes: Axes, chart: Plot) -> None:
     if chart.front_data:
         x, y = zip(*chart.front_data, strict=True)
         axes.step(x, y, where="post", color="grey", ls="--", lw=0.7, zorder=0)
+    if chart.ring_data:
+        axes.plot(*chart.ring_data, "o", ms=8, mfc="none", mec="black", mew=0.8, gid="the choice")
     _x_axis(axes, chart.x)
     axes.set_yticks(list(chart.y.ticks), list(chart.y.ticks.values()))
     axes.set(ylabel=chart.y.title, ylim=(chart.y.low, chart.y.high))

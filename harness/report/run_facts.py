@@ -1,12 +1,15 @@
 """Questions about a run that several sections ask."""
 
+from collections.abc import Mapping
+
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.probes import Output
 from harness.corpora.profiling import STANDARD_ID
-from harness.report.wording import plural
+from harness.report.wording import listed, plural
 from harness.results.cost import Cost
 from harness.results.quality import TrainedProbe
 from harness.results.run import Environment, ModelResult, Results
+from harness.results.tasks import TaskRecord, task_label
 from harness.tasks.benchmark import PAPER_TASKS
 
 
@@ -63,12 +66,31 @@ def profiled_audio(results: Results) -> str:
     return f"{amount} ({seconds:,.2f} s)"
 
 
+def is_all_own(results: Results) -> bool:
+    """Whether it tested only the user's own data, and so nothing of the benchmark's."""
+    return bool(results.tasks) and all(record.is_own for record in results.tasks.values())
+
+
+def scoring_tasks(results: Results) -> list[str]:
+    return [task_label(task) for task, record in results.tasks.items() if record.scored]
+
+
+def tested_units(record: TaskRecord) -> str:
+    """What its intervals and tests count as independent."""
+    heard = {name: tuple(speakers) for name, speakers in record.speakers.items()}
+    units: Mapping[str, object] = record.groups or heard
+    distinct = len(set(units.values()))
+    pairs = {(unit, heard.get(name)) for name, unit in units.items()}
+    if distinct > 1 and heard and distinct == len(pairs) == len({who for _, who in pairs}):
+        return "speakers"
+    return "groups of utterances" if 1 < distinct < len(units) else "utterances"
+
+
 def interval_method(results: Results) -> str:
     """What follows "95% intervals from"."""
     if results.ranking and (resamples := results.ranking.resamples):
         return f"a bootstrap over test utterances and seeds, with {resamples:,} resamples"
-    known = all(record.speakers for record in results.tasks.values())
-    test = f"a jackknife over the tested speakers{'' if known else ' (or, if unknown, utterances)'}"
+    test = f"a jackknife over the tested {listed(map(tested_units, results.tasks.values()))}"
     if not (seeds := seed_counts(results)):
         return test
     spread = "an assumed spread between training runs" if 1 in seeds else "the spread between seeds"

@@ -2,42 +2,35 @@
 
 from collections.abc import Iterator
 
-import rich.box
-import rich.table
 from rich.console import Console
-from rich.text import Text
 
-from harness.report.document import Row, Table
-from harness.report.escaping import one_line, printable
+from harness.report.document import Block, Row, Table
+from harness.report.entries import has_states
 from harness.report.run_facts import counted, label, profiled_audio
+from harness.report.sections import answer
 from harness.report.sections.agreement import checks
 from harness.report.sections.cost import latency_table
 from harness.report.sections.notes import notes
 from harness.report.sections.screening import screening_table
-from harness.report.task_metrics import measured
+from harness.report.task_metrics import SCORE, deciding, measured
+from harness.report.terminal import Terminal
 from harness.report.wording import count, decimal
 from harness.results.run import Results
 from harness.tasks.benchmark import PAPER_TASKS
 
-LEAST_TEXT_WIDTH = 9
-STYLES = {"failure": "bold red", "warning": "bold yellow", "remark": "bold"}
-
 
 def print_summary(results: Results, console: Console) -> None:
-    for table in filter(None, _tables(results)):
-        console.print(Text(one_line(table.caption), "bold"))
-        console.print(_drawn(table, console.width), crop=False)
-        console.print()
-    for note in notes(results):
-        body = printable(f" {note.text} {note.remedy}".rstrip())
-        console.print(Text.assemble((f"{one_line(note.title)}.", STYLES[note.level]), body))
+    terminal = Terminal(console, [n for m in results.models for n in (label(m), m.name)])
+    terminal.print([*answer.blocks(results), *_tables(results), *notes(results)])
 
 
-def _tables(results: Results) -> Iterator[Table]:
+def _tables(results: Results) -> Iterator[Block]:
+    yield screening_table(results, narrow=True)
+    yield Table("others", "Other metrics", _other_metrics(results))
     verdicts = {check.name: check.verdict for check in checks(results)}
     yield Table(
         "cost",
-        f"Cost over {profiled_audio(results)}",
+        f"Each whole model's cost over {profiled_audio(results)}",
         (
             {
                 "Model": model.name,
@@ -58,6 +51,7 @@ def _tables(results: Results) -> Iterator[Table]:
                 **{t.upper(): count(cost.downstream_macs[t]) for t in PAPER_TASKS},
             }
             for model, cost in counted(results)
+            if not has_states(results)
         ),
     )
     yield latency_table(results)
@@ -75,34 +69,14 @@ def _tables(results: Results) -> Iterator[Table]:
             if (features := model.features)
         ),
     )
-    yield Table("quality", f"Quality under protocol {results.protocol}", _quality(results))
-    yield screening_table(results, narrow=True)
 
 
-def _quality(results: Results) -> Iterator[Row]:
-    metrics = measured(results)
-    for model in (model for model in results.models if model.tasks):
-        yield {"Model": label(model), **{m.label: decimal(m.of(model), m.digits) for m in metrics}}
-    noisy = {metric.label: decimal(metric.of_input(results), metric.digits) for metric in metrics}
+def _other_metrics(results: Results) -> Iterator[Row]:
+    """Those that the answer leaves out, and any that the unprocessed input has too."""
+    shown = [SCORE, *deciding(results)]
+    metrics = [m for m in measured(results) if m not in shown or m.of_input(results)]
+    for model in (model for model in results.models if model.tasks and metrics):
+        yield {"Model": label(model), **{m.title: decimal(m.of(model), m.digits) for m in metrics}}
+    noisy = {metric.title: decimal(metric.of_input(results), metric.digits) for metric in metrics}
     if any(noisy.values()):
         yield {"Model": "noisy input", **noisy}
-
-
-def _drawn(table: Table, room: int) -> rich.table.Table:
-    """Words may fold. A number is never cut: the table overflows the terminal instead."""
-    drawn = rich.table.Table(
-        box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-    )
-    for index, column in enumerate(table.columns):
-        parts = [*column.header.split(), *(row[index].text for row in table.rows)]
-        drawn.add_column(
-            Text(column.header),
-            justify="right" if column.numeric else "left",
-            overflow="fold",
-            width=max(map(len, parts)) if column.numeric else None,
-        )
-    for row in table.rows:
-        drawn.add_row(*(Text(one_line(cell.text)) for cell in row))
-    least = sum((column.width or LEAST_TEXT_WIDTH) + 2 for column in drawn.columns)
-    drawn.width = least if least > room else None
-    return drawn

@@ -1,9 +1,10 @@
 """A task's metrics, and the score, as readers know them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from harness.report.wording import decimals_for
 from harness.results.quality import SCORE as SCORE_KEY
-from harness.results.quality import Standing
+from harness.results.quality import Interval, Standing
 from harness.results.run import ModelResult, Results
 from harness.results.tasks import metric_key, task_label
 from harness.tasks.metrics import METRICS
@@ -31,25 +32,41 @@ class TaskMetric:
     def heading(self) -> str:
         return f"{self.title} {'↑' if self.higher_is_better else '↓'}"
 
+    @property
+    def heading_within_task(self) -> str:
+        heading = self.heading.removeprefix(f"{task_label(self.task or '')} ")
+        return heading[:1].upper() + heading[1:]
+
+    @property
+    def brief(self) -> "TaskMetric":
+        """A percentage's second decimal is far inside its interval."""
+        return replace(self, digits=1) if self.unit == "%" else self
+
     def of(self, model: ModelResult) -> float | None:
         return model.tasks.get(self.task, {}).get(self.name) if self.task else model.score
 
     def text(self, value: float) -> str:
         return f"{value:z.{self.digits}f}"
 
+    def span(self, interval: Interval) -> str:
+        return f"{self.text(interval.low)} to {self.text(interval.high)}"
+
     def standings(self, results: Results) -> list[Standing]:
         return results.ranking.standings.get(self.key, []) if results.ranking else []
 
-    def learned_nothing(self, model: ModelResult) -> bool:
-        tasks = [self.task] if self.task else model.tasks
-        return all(task in model.learned_nothing for task in tasks)
+    def doubt(self, model: ModelResult) -> str:
+        """Why its figure is no achievement, or nothing if it learned something."""
+        tasks = {self.task} if self.task else set(model.tasks)
+        if not tasks <= {*model.learned_nothing, *model.too_few_to_tell}:
+            return ""
+        return "too few to tell" if tasks & set(model.too_few_to_tell) else "learned nothing"
 
     def leaders(self, results: Results) -> list[Standing]:
         """The best that learned something, and those that cannot be told from it.
 
         That is fewer than share rank 1, which a chain of ties can stretch over the whole field.
         """
-        idle = {model.name for model in results.models if self.learned_nothing(model)}
+        idle = {model.name for model in results.models if self.doubt(model)}
         able = [standing for standing in self.standings(results) if standing.model not in idle]
         return [each for each in able if each is able[0] or each.model in able[0].tied_with]
 
@@ -63,22 +80,25 @@ class TaskMetric:
 SCORE = TaskMetric(None, SCORE_KEY, "Score")
 
 
-def task_metric(task: str, name: str) -> TaskMetric:
+def task_metric(results: Results, task: str, name: str) -> TaskMetric:
     metric = METRICS[name]
+    if (digits := metric.digits) is None:
+        values = (model.tasks.get(task, {}).get(name) for model in results.models)
+        digits = decimals_for(min(filter(None, values), default=1))
     label = f"{task_label(task)} {metric.label}"
-    return TaskMetric(task, name, label, metric.unit, metric.digits, metric.direction > 0)
+    return TaskMetric(task, name, label, metric.unit, digits, metric.direction > 0)
 
 
 def measured(results: Results) -> list[TaskMetric]:
-    every = (task_metric(t, name) for t, record in results.tasks.items() for name in record.ranked)
+    every = (
+        task_metric(results, t, name) for t in results.tasks for name in results.tasks[t].ranked
+    )
     return [m for m in (SCORE, *every) if any(m.of(model) is not None for model in results.models)]
 
 
 def deciding(results: Results) -> list[TaskMetric]:
     """One for each task that has results."""
-    firsts = (task_metric(task, record.metrics[0]) for task, record in results.tasks.items())
-    found = measured(results)
-    return [metric for metric in firsts if metric in found]
+    return [m for m in measured(results) if m.task and m.name == results.tasks[m.task].metrics[0]]
 
 
 def headline_metrics(results: Results) -> list[TaskMetric]:

@@ -1,5 +1,6 @@
 """How numbers and lists are written."""
 
+import math
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -15,6 +16,15 @@ def count(value: int | None, *, exact: bool = True) -> Cell | None:
 
 def decimal(value: float | None, digits: int, *, exact: bool = True) -> Cell | None:
     return None if value is None else Cell(f"{'' if exact else '≥'}{value:z.{digits}f}", value)
+
+
+def decimals_for(value: float, significant: int = 3) -> int:
+    """Those that show so many significant digits."""
+    return max(0, significant - 1 - math.floor(math.log10(abs(value) or 1)))
+
+
+def in_giga(macs: float) -> str:
+    return f"{macs / 1e9:,.{decimals_for(macs / 1e9)}f}"
 
 
 def rate(value: float) -> Cell:

@@ -37,7 +37,8 @@ def test_the_documented_examples_run_from_a_wheel(harness, data, tmp_path):
         text=True,
     )
     assert not done.stderr, done.stderr
-    assert done.stdout.startswith("my-model None params")
+    assert done.stdout.split()[1:3] == ["words", "balanced_accuracy"]
+    assert "\nmy-model None params" in done.stdout
     assert done.stdout.endswith(f"{installed}/harness/__init__.py\n")
     assert sorted(path.name for path in (tmp_path / "runs").iterdir()) == [
         "both",

@@ -143,8 +143,8 @@ def markdown_text(results):
     return re.sub(r"\\(.)|\*", r"\1", render(results, "md")["report.md"])
 
 
-def terminal(results):
-    console = Console(file=io.StringIO(), width=80, markup=False, soft_wrap=True)
+def terminal(results, width=80):
+    console = Console(file=io.StringIO(), width=width, markup=False)
     print_summary(results, console)
     return console.file.getvalue()
 

@@ -151,9 +151,7 @@ def test_with_no_score_the_metrics_and_the_reason_are_given(read):
     results = sample_results(2, tested=4)
     text = read(results)
     assert f"There is no score. {results.ranking.why_no_score}" in text
-    wer = f"{results.models[1].tasks['asr']['wer']:.2f}"
-    assert wer in text
-    assert f"wav2vec2: ASR WER {wer} %" in markdown_text(results)
+    assert f"{results.models[1].tasks['asr']['wer']:.1f}" in text
 
 
 def test_only_a_winner_at_the_grid_s_edge_is_flagged(read):
@@ -184,7 +182,7 @@ def test_the_score_names_its_anchors_source(probed):
 def test_equal_models_tie_and_neither_leads(probed):
     best = max(probed.models, key=lambda model: model.score)
     results = derive(changed(probed, models=[probed.models[0], best, changed(best, name="twin")]))
-    assert "2 models tie for first" in html_page(results).text
+    assert [row["Remark"] for row in csv_rows(results, "score")] == ["", "tied", ""]
     places = [
         (row["Place"], row["Lowest place"])
         for row in csv_rows(results, "standings")
@@ -202,7 +200,7 @@ def test_a_chain_of_ties_does_not_put_its_far_end_first(probed):
     ]
     standings = probed.ranking.standings | {"score": chain}
     results = changed(probed, ranking=changed(probed.ranking, standings=standings))
-    assert "2 models tie for first" in html_page(results).text
+    assert [row["Remark"] for row in csv_rows(results, "score")] == ["", "tied", ""]
     assert [(row["Place"], row["Lowest place"]) for row in csv_rows(results, "standings")[:3]] == [
         ("1", "2"),
         ("1", "3"),

@@ -1,17 +1,14 @@
-import io
 import os
 import re
 import shutil
 import subprocess
 
 import pytest
-from rich.console import Console
 
 from harness.analysis.compare import compare
 from harness.errors import InputError
 from harness.report.compose import run_document
 from harness.report.render import TEXT_FORMATS, render, report_files
-from harness.report.summary import print_summary
 from tests.report.cases import (
     Page,
     changed,
@@ -19,7 +16,6 @@ from tests.report.cases import (
     html_page,
     markdown_page,
     render_comparison,
-    terminal,
 )
 from tests.samples import sample_results
 from tests.support import ROOT
@@ -105,23 +101,6 @@ def test_latex_tables_are_well_formed_and_every_citation_resolves(fifteen):
 def test_an_unknown_format_gets_a_suggestion(fifteen):
     with pytest.raises(InputError, match="Did you mean 'latex'"):
         render(fifteen, "tex")
-
-
-def test_eighty_columns_cut_no_number_even_beside_long_names():
-    results = sample_results(names=["fbank", "a" * 70, "b" * 70], tested=4)
-    shown = terminal(results)
-    tables = shown.rpartition("\n\n")[0]
-    assert max(map(len, tables.splitlines())) <= 80
-    for model in results.models:
-        cost = model.cost
-        for figure in (cost.upstream_macs, cost.superb_macs, *cost.downstream_macs.values()):
-            assert f"{figure:,}" in shown.split()
-
-
-def test_a_terminal_too_narrow_for_the_numbers_still_gets_them_whole(fifteen):
-    console = Console(file=io.StringIO(), width=40, markup=False)
-    print_summary(fifteen, console)
-    assert f"{fifteen.models[1].cost.superb_macs:,}" in console.file.getvalue().split()
 
 
 def test_a_comparison_keeps_protocols_apart_each_with_its_spearman_figure():

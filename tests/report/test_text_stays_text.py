@@ -63,7 +63,7 @@ def test_users_text_changes_no_format_s_structure(plain, text):
         assert not [word for word in words if word.lstrip().startswith(tuple("=+-@"))]
 
     shown = terminal(results)
-    assert f"{line} failed" in shown
+    assert f"{line} failed" in " ".join(shown.split())
     assert not re.search("[\x1b\r\u202e]", shown)
 
 

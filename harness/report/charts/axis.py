@@ -63,7 +63,7 @@ def short(value: float, digits: int = 3) -> str:
 def _extent(values: list[float]) -> tuple[float, float]:
     low, high = min(values), max(values)
     # Differences too small for a tick's label to show are drawn as none.
-    if math.isclose(low, high, rel_tol=1e-4, abs_tol=1e-4):
-        room = max(abs(low) / 10, 0.1)
+    if math.isclose(low, high, rel_tol=1e-4, abs_tol=1e-100):
+        room = abs(low) / 10 if abs(low) > 1e-99 else 0.1
         return (0 if 0 <= low < room else low - room), high + room
     return low, high

@@ -26,10 +26,15 @@ class Plot:
     kind = "plot"
 
     def __init__(
-        self, x: Axis, y_title: str, series: Sequence[Series], front: Sequence[Point] = ()
+        self,
+        x: Axis,
+        y_title: str,
+        series: Sequence[Series],
+        front: Sequence[Point] = (),
+        ring: Point | None = None,
     ) -> None:
         self.x = x
-        self.data, self.front_data = series, front
+        self.data, self.front_data, self.ring_data = series, front, ring
         ends = [end for each in series for interval in each.ranges for end in interval]
         self.y = linear_axis(y_title, [*(y for each in series for _, y in each.points), *ends])
         self.title = f"{y_title} against {x.title}"
@@ -45,6 +50,7 @@ class Plot:
         ]
         self.label_heights = spread([each.points[-1][1] for each in self.series], self.height)
         self.front = [self._place(point) for point in front]
+        self.ring = ring and self._place(ring)
 
     @property
     def steps(self) -> list[Point]:

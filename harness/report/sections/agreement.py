@@ -8,7 +8,7 @@ from harness.analysis.published import leaderboard
 from harness.report.charts.axis import linear_axis, short
 from harness.report.charts.rows import Bar, Bars
 from harness.report.document import Block, Cell, Figure, Paragraph, Row, Table
-from harness.report.run_facts import counted, on_standard_utterances
+from harness.report.run_facts import counted, is_all_own, on_standard_utterances
 from harness.report.wording import count, listed
 from harness.results.cost import Cost, Published
 from harness.results.run import Results
@@ -59,7 +59,7 @@ def checks(results: Results) -> list[Check]:
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    if not (on_standard_utterances(results) and counted(results)):
+    if is_all_own(results) or not (on_standard_utterances(results) and counted(results)):
         return
     if found := checks(results):
         yield Paragraph(

@@ -18,20 +18,16 @@ def source_name(source: Source) -> str:
     return f"{name} ({source.part})" if source.part else name
 
 
-def sizes(results: Results, task: str) -> dict[str, int]:
-    """Of the first fold, but with the test utterances of all."""
-    folds = (
-        results.tasks[task].sizes
-        or [model.probes[task].split_sizes for model in results.models if task in model.probes][:1]
-    )
-    return folds[0] | {"test": sum(fold["test"] for fold in folds)}
+def folds(results: Results, task: str) -> list[dict[str, int]]:
+    """Each one's utterances in train, dev and test."""
+    trained = [model.probes[task].split_sizes for model in results.models if task in model.probes]
+    return results.tasks[task].sizes or trained[:1]
 
 
 def blocks(results: Results) -> Iterator[Block]:
     yield Table(
         "data",
-        "Each task's data, in utterances. With several folds, train and dev are the first fold's, "
-        "and test is that of all.",
+        "Each task's data, in utterances. Train, dev and test are the first fold's.",
         (_row(results, task, record) for task, record in results.tasks.items()),
     )
     for task, record in results.tasks.items():
@@ -54,13 +50,15 @@ def blocks(results: Results) -> Iterator[Block]:
 
 def _row(results: Results, task: str, record: TaskRecord) -> Row:
     speakers = {speaker for heard in record.speakers.values() for speaker in heard}
+    sizes = folds(results, task)
     unrecorded = f"not recorded; see suite {results.settings.suite}"
     return {
         "Task": task_label(task),
         "Kind": record.kind,
         "Corpus": listed(map(source_name, record.sources)) or unrecorded,
-        "Folds": count(max(1, len(record.sizes))),
-        **{split.title(): count(size) for split, size in sizes(results, task).items()},
+        "Folds": count(len(sizes)),
+        **{split.title(): count(size) for split, size in sizes[0].items()},
+        "Tested in all": count(sum(fold["test"] for fold in sizes) if sizes[1:] else None),
         "Speakers in test": count(len(speakers) or None),
     }
 

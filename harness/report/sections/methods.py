@@ -3,22 +3,32 @@
 from collections.abc import Iterator
 
 from harness.report import citations
-from harness.report.document import Block, Citation, Methods, Paragraph, Table
+from harness.report.document import Block, Citation, Methods, Paragraph, Row, Table
+from harness.report.entries import (
+    MARKS,
+    cost_heading,
+    entries,
+    gigamacs,
+    has_states,
+    is_costed_per_clip,
+    legend,
+)
 from harness.report.run_facts import (
     counted,
     departures_from_paper,
     interval_method,
+    is_all_own,
     label,
     on_standard_utterances,
     profiled_audio,
+    scoring_tasks,
     seed_counts,
 )
-from harness.report.sections.data import sizes, source_name
-from harness.report.sections.quality import quality_cell
-from harness.report.task_metrics import measured
+from harness.report.sections.data import folds, source_name
+from harness.report.task_metrics import deciding, measured
 from harness.report.wording import decimal, listed, plural
 from harness.results.quality import COMPARED_MODELS
-from harness.results.run import Results
+from harness.results.run import ModelResult, Results
 from harness.tasks.benchmark import PAPER_TASKS
 
 
@@ -45,22 +55,45 @@ def blocks(results: Results) -> list[Block]:
 
 
 def _paper_table(results: Results) -> Table:
-    metrics = measured(results)
-    return Table(
-        "paper",
-        f"Size, cost and quality. GMACs are over {profiled_audio(results)}"
-        + (f"; quality is under protocol {results.protocol}." if metrics else "."),
-        (
+    if not has_states(results):
+        cells = {
+            m: {e.model.name: e.figure for e in entries(results, m)} for m in measured(results)
+        }
+        quality = f" Quality is under protocol {results.protocol}, {MARKS}" * bool(cells)
+        rows: list[Row] = [
             {
                 "Model": label(model),
-                "Parameters (M)": decimal(cost.params / 1e6, 2),
-                "Size (MB)": decimal(cost.weight_bytes and cost.weight_bytes / 1e6, 1),
-                "GMACs": decimal(cost.upstream_macs / 1e9, 1, exact=cost.exact),
-                **{m.heading: quality_cell(results, m, model, interval=False) for m in metrics},
+                **{metric.heading: of.get(model.name) for metric, of in cells.items()},
+                "GMACs": gigamacs(cost.upstream_macs, model),
+                **_size(model),
             }
             for model, cost in counted(results)
-        ),
-    )
+        ]
+        return Table("paper", legend(results, []) + quality, rows)
+    metrics = deciding(results)
+    shown = [entry for metric in metrics for entry in entries(results, metric.brief)]
+    rows = [
+        {
+            "Metric": entry.metric.heading if metrics[1:] else None,
+            "Model": entry.name,
+            "State": entry.state_cell,
+            "Value" if metrics[1:] else entry.metric.heading: entry.figure,
+            f"G{cost_heading(results)}": gigamacs(entry.macs, entry.model),
+            "Remark": entry.metric.doubt(entry.model),
+            **_size(entry.model),
+        }
+        for entry in shown
+    ]
+    sizes = "Parameters and size are the whole model's."
+    return Table("paper", f"Test results, {MARKS} {legend(results, shown)} {sizes}", rows)
+
+
+def _size(model: ModelResult) -> Row:
+    params, size = (model.cost.params, model.cost.weight_bytes) if model.cost else (None, None)
+    return {
+        "Parameters (M)": decimal(params and params / 1e6, 2),
+        "Size (MB)": decimal(size and size / 1e6, 1),
+    }
 
 
 def _cost(results: Results) -> Iterator[str | Citation]:
@@ -73,9 +106,14 @@ def _cost(results: Results) -> Iterator[str | Citation]:
     yield (
         ". Cost is the number of real multiply-accumulate operations (MACs) in the matrix "
         "products, convolutions, dot products and distances of a forward pass at batch size 1, "
-        f"summed over {profiled_audio(results)}"
     )
-    if on_standard_utterances(results):
+    if has_states(results):
+        yield "up to the hidden state that a probe reads, "
+    if is_costed_per_clip(results):
+        yield "averaged over each task's test utterances"
+    else:
+        yield f"summed over {profiled_audio(results)}"
+    if on_standard_utterances(results) and not is_costed_per_clip(results):
         yield ", which the Challenge"
         yield citations.CHALLENGE
         yield " took from LibriSpeech test-clean"
@@ -111,35 +149,52 @@ def _quality(results: Results) -> Iterator[str | Citation]:
         )
     else:
         yield (
-            " A linear probe was fitted to each hidden state of each frozen model, and the state "
-            f"was chosen without the test data, under protocol {results.protocol}."
+            " A linear probe was fitted to each hidden state of each frozen model, under protocol "
+            f"{results.protocol}. Each fold tested the state with the least loss on its dev part."
         )
     if rounded := [model.name for model in results.models if model.bfloat16_tasks]:
         yield (
             f" Features of {listed(rounded, len(rounded))} were extracted with their large matrix "
             "products in bfloat16, after a check against float32."
         )
-    for task, record in results.tasks.items():
-        name = PAPER_TASKS[task].description if task in PAPER_TASKS else f"{record.kind} ({task})"
-        yield f" For {name} we used "
-        for index, source in enumerate(record.sources):
-            yield f"{' and ' * bool(index)}{source_name(source)}"
-            if citation := citations.CORPORA.get(source.corpus, ("", None))[1]:
-                yield citation
-        size, folds = sizes(results, task), len(record.sizes)
-        yield (
-            f"{': ' * bool(record.sources)}{size['train']:,} training, {size['dev']:,} dev and "
-            f"{size['test']:,} test utterances{f', the last over {folds} folds' * (folds > 1)}."
-        )
-    if departures_from_paper(results):
+    for task in results.tasks:
+        yield from _task(results, task)
+    if departures_from_paper(results) and not is_all_own(results):
         yield " This is not the full MiniSUPERB protocol, so the figures are not its paper's."
     yield (
         f" We give 95% intervals from {interval_method(results)}, and treat two models as tied "
         "unless a paired test tells them apart at the 5% level."
     )
-    if not ranking.why_no_score:
+    if results.choice:
+        yield (
+            " For each task we name the cheapest model and state that could not be told from the "
+            "best on dev."
+        )
+    if not ranking.why_no_score and len(results.tasks) > 1:
         best = "compared" if ranking.anchors_from == COMPARED_MODELS else "previously measured"
         yield (
             f" Scores scale each metric from 0 (FBANK) to 1000 (the best {best} model), and are "
-            "averaged within and then across tasks."
+            f"averaged within and then across the tasks {listed(scoring_tasks(results))}."
         )
+
+
+def _task(results: Results, task: str) -> Iterator[str | Citation]:
+    record, sizes = results.tasks[task], folds(results, task)
+    name = PAPER_TASKS[task].description if task in PAPER_TASKS else f"{record.kind} ({task})"
+    yield f" For {name} we used "
+    for index, source in enumerate(record.sources):
+        yield f"{' and ' * bool(index)}{source_name(source)}"
+        if citation := citations.CORPORA.get(source.corpus, ("", None))[1]:
+            yield citation
+    train, dev, test = (
+        _span([fold[split] for fold in sizes]) for split in ("train", "dev", "test")
+    )
+    counts = f"{train} training, {dev} dev and {test} test utterances"
+    if len(sizes) > 1:
+        tested = sum(fold["test"] for fold in sizes)
+        counts = f"{len(sizes)} folds of {counts}, and the figures pool all {tested:,} tested"
+    yield f"{': ' * bool(record.sources)}{counts}. {record.method}".rstrip()
+
+
+def _span(numbers: list[int]) -> str:
+    return " to ".join(f"{number:,}" for number in sorted({min(numbers), max(numbers)}))

@@ -8,6 +8,7 @@ from harness.report.run_facts import (
     counted,
     departures_from_paper,
     environments,
+    is_all_own,
     on_standard_utterances,
     probed,
     seed_counts,
@@ -106,25 +107,20 @@ def _conditions(results: Results) -> Iterator[Note]:
 
 
 def _protocol(results: Results) -> Iterator[Note]:
-    if results.ranking and (departures := departures_from_paper(results)):
+    if results.ranking is None or is_all_own(results):
+        return
+    if departures := departures_from_paper(results):
         yield Note(
             "warning",
             "Quality figures here are not the paper's",
             f"They are not from the full minisuperb protocol: the probes {listed(departures)}. "
             f"Compare them only with results of protocol {results.protocol}.",
         )
-    if results.ranking and results.ranking.why_no_score:
+    if results.ranking.why_no_score:
         yield Note("remark", "There is no score", results.ranking.why_no_score)
 
 
 def _probes(results: Results) -> Iterator[Note]:
-    if idle := names_by((task, m.name) for m in results.models for task in m.learned_nothing):
-        yield Note(
-            "warning",
-            "Some probes learned nothing that the test can show",
-            "They are not clearly better than an answer that takes no listening, and are never "
-            "called best. " + " ".join(f"{task_label(t)}: {listed(n)}." for t, n in idle.items()),
-        )
     if 1 in seed_counts(results) and results.ranking and not results.ranking.resamples:
         yield Note(
             "remark",

@@ -96,16 +96,18 @@ def _curves(results: Results, task: str) -> Plot:
         points = [(at[0].update, fmean(point.dev_metric for point in at)) for at in seeds]
         series.append(Series(label(model), points, colour(results, model)))
     updates = linear_axis("Updates", [0, *(each.points[-1][0] for each in series)])
-    return Plot(updates, f"Dev {task_metric(task, results.tasks[task].metrics[0]).heading}", series)
+    return Plot(
+        updates, f"Dev {task_metric(results, task, results.tasks[task].metrics[0]).heading}", series
+    )
 
 
 def _trials(results: Results) -> Iterator[Row]:
     for model, task, probe in probed(results):
-        metric = task_metric(task, probe.dev_metric)
+        metric = task_metric(results, task, probe.dev_metric)
         chosen = "yes, at the grid's edge" if winner_at_edge(probe) else "yes"
         for trial in probe.trials:
             yield {
-                **_trial_cells(model, task, trial),
+                **_trial_cells(results, model, task, trial),
                 "Chosen": chosen if trial.learning_rate == probe.learning_rate else "no",
                 "Best": decimal(trial.best_dev_metric, metric.digits),
                 "At update": count(trial.best_update),
@@ -113,17 +115,19 @@ def _trials(results: Results) -> Iterator[Row]:
             }
 
 
-def _trial_cells(model: ModelResult, task: str, trial: Trial) -> Row:
+def _trial_cells(results: Results, model: ModelResult, task: str, trial: Trial) -> Row:
     return {
         "Model": label(model),
-        "Dev metric": task_metric(task, model.probes[task].dev_metric).title,
+        "Dev metric": task_metric(results, task, model.probes[task].dev_metric).title,
         "Rate": rate(trial.learning_rate),
         "Seed": str(trial.seed),
     }
 
 
 def _per_trial(results: Results) -> Iterator[Table]:
-    trials = [(_trial_cells(m, task, t), t) for m, task, p in probed(results) for t in p.trials]
+    trials = [
+        (_trial_cells(results, m, task, t), t) for m, task, p in probed(results) for t in p.trials
+    ]
     curves = (
         {**cells, "Update": count(point.update), "Value": decimal(point.dev_metric, 3)}
         for cells, trial in trials

@@ -6,6 +6,7 @@ from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
 from harness.report.charts.rows import Profiles
 from harness.report.document import Block, Cell, Figure, Paragraph, Table
+from harness.report.entries import has_states
 from harness.report.run_facts import colour, label
 from harness.report.task_metrics import SCORE, deciding, headline_metrics
 from harness.report.wording import count, decimal, listed
@@ -70,7 +71,7 @@ def screening_table(results: Results, *, narrow: bool = False) -> Table:
                 "Checkpoint": label(model),
                 "Place": count(entry.position),
                 "Step": count(entry.step),
-                "upstream_macs": None if narrow else _macs(model),
+                "upstream_macs": None if narrow or has_states(results) else _macs(model),
                 RANK: decimal(_peak_rank(model), 1),
                 **{metric.heading: decimal(metric.of(model), metric.digits) for metric in metrics},
                 "Outcome": _outcome(results, model, entry),

@@ -1,0 +1,114 @@
+"""The answer: for each task, which model, cut where, at what cost. The terminal shows it too."""
+
+import math
+from collections.abc import Iterator
+
+from harness.report.document import Block, Lead, Note, Paragraph, Row, Table
+from harness.report.entries import (
+    Entry,
+    cost_heading,
+    entries,
+    gigamacs,
+    has_states,
+    last_state,
+    legend,
+)
+from harness.report.run_facts import label, named, scoring_tasks, tested_units
+from harness.report.sections.data import source_name
+from harness.report.task_metrics import SCORE, TaskMetric, deciding
+from harness.report.wording import decimals_for, in_giga, listed
+from harness.results.quality import Choice
+from harness.results.run import Results
+from harness.results.tasks import task_label
+
+
+def blocks(results: Results) -> list[Block]:
+    metrics = [metric.brief for metric in deciding(results)]
+    if not metrics:
+        return []
+    tasks = [block for number, m in enumerate(metrics, 1) for block in _task(results, m, number)]
+    shown = [entry for metric in metrics for entry in entries(results, metric)]
+    key = f"Figures are on the test data, with 95% intervals. {legend(results, shown)}"
+    # Trained probes choose no state, and are run for their score.
+    score = list(_score(results))
+    ordered = [*tasks, *score] if has_states(results) else [*score, *tasks]
+    return [*ordered, Paragraph(key, faint=True)]
+
+
+def _task(results: Results, metric: TaskMetric, number: int) -> Iterator[Block]:
+    task = str(metric.task)
+    record, found = results.tasks[task], entries(results, metric)
+    first, *read = record.summary or [_described(results, task)]
+    yield Lead(f"{task_label(task)}: {first}", read)
+    yield from (Note("warning", "Caution", caution) for caution in record.cautions)
+    rows = (
+        {
+            "Model": entry.name,
+            "State": entry.state_cell,
+            metric.heading_within_task: entry.figure,
+            f"G{cost_heading(results)}": gigamacs(entry.macs, entry.model),
+            "Remark": _remark(entry, found),
+        }
+        for entry in found
+    )
+    yield Table(f"answer-{number}", "", rows)
+    yield Paragraph(_verdict(results, metric, found))
+
+
+def _described(results: Results, task: str) -> str:
+    record = results.tasks[task]
+    corpora = listed(map(source_name, record.sources))
+    return f"{record.kind}{f' on {corpora}' if corpora else ''}, {record.probing} probes"
+
+
+def _remark(entry: Entry, field: list[Entry]) -> str:
+    leaders = [each for each in field if each.leads]
+    return entry.metric.doubt(entry.model) or "tied" * (entry in leaders[1:])
+
+
+def _verdict(results: Results, metric: TaskMetric, found: list[Entry]) -> str:
+    task = str(metric.task)
+    if not metric.leaders(results):
+        if any(task in entry.model.too_few_to_tell for entry in found):
+            units = tested_units(results.tasks[task])
+            return f"Too few {units} were tested to tell whether any model is better than chance."
+        return "Nothing was learned: no model clearly beats an answer that takes no listening."
+    choice = results.choice.get(task)
+    return _choice(results, metric, choice) if choice else ""
+
+
+def _choice(results: Results, metric: TaskMetric, choice: Choice) -> str:
+    chosen = (
+        f"{_cut(results, choice.model, choice.state)}, {metric.text(choice.value)} "
+        f"({metric.span(choice.interval)}) for {in_giga(choice.macs_per_clip)} GMACs a clip"
+    )
+    if (speed := choice.real_time_factor) is not None:
+        chosen += f", at a real-time factor of {speed:.{decimals_for(speed, 2)}f}"
+    if (choice.model, choice.state) == (choice.best_model, choice.best_state):
+        return f"Best on dev, with nothing cheaper tied: {chosen}."
+    best = _cut(results, choice.best_model, choice.best_state)
+    risk = f"too few were tested to say how much worse it may be than {best}"
+    if choice.may_be_worse_by is not None:
+        # A bound is rounded up.
+        bound = math.ceil(choice.may_be_worse_by * 10**metric.digits) / 10**metric.digits
+        amount = f"{metric.text(bound)} {'points' if metric.unit == '%' else metric.unit}".strip()
+        risk = f"it may be up to {amount} worse than {best}"
+    return f"Cheapest that is tied with the best: {chosen}; {risk}."
+
+
+def _cut(results: Results, name: str, state: int) -> str:
+    model = named(results, name)
+    return f"{label(model)} at state {state}" if last_state(model) else label(model)
+
+
+def _score(results: Results) -> Iterator[Block]:
+    """With one task, the score would only be its figure on another scale."""
+    found = entries(results, SCORE)
+    if not found or len(results.tasks) < 2:
+        return
+    yield Lead(f"Score over {listed(scoring_tasks(results))}", ["0 is FBANK, and 1000 the best."])
+    rows: list[Row] = [
+        {"Model": entry.name, SCORE.heading: entry.figure, "Remark": _remark(entry, found)}
+        for entry in found
+    ]
+    yield Table("score", "", rows)
