@@ -1,5 +1,6 @@
 """What an adapter reads is among its inputs, or it is refused by name."""
 
+import os
 import py_compile
 import sys
 import tempfile
@@ -188,6 +189,34 @@ def test_a_file_elsewhere_is_refused(name, code, project):
     project.add(name)
     with pytest.raises(InputError, match=rf"project/{name}, which is not among its inputs"):
         project.gain(code)
+
+
+@pytest.mark.parametrize("variable", ["PATH", "LD_LIBRARY_PATH"])
+def test_a_file_among_programs_is_refused_but_a_program_may_be_run(variable, project, monkeypatch):
+    project.add("bin/a.json")
+    (project.root / "bin/a.json").chmod(0o755)
+    monkeypatch.setenv(variable, str(project.root / "bin"), prepend=os.pathsep)
+    with pytest.raises(InputError, match=r"bin/a\.json, which is not among its inputs"):
+        project.gain("gain = open('ROOT/bin/a.json').read()")
+    project.add("bin/a.safetensors")
+    with pytest.raises(InputError, match=r"bin/a\.safetensors, which is not among its inputs"):
+        project.gain("safetensors.torch.load_file('ROOT/bin/a.safetensors')")
+    code = "import shutil; gain = subprocess.check_output([shutil.which('echo'), '3'])"
+    assert project.gain(code) == 3
+
+
+@pytest.mark.parametrize("file", ["/etc/shells", "/usr/bin/env"])
+def test_a_file_in_the_system_s_folders_is_refused(file, project):
+    with pytest.raises(InputError, match=f"{file}, which is not among its inputs"):
+        project.gain(f"gain = len(np.fromfile('{file}', 'u1'))")
+
+
+def test_a_library_may_ask_what_machine_this_is(project):
+    code = """
+import ctypes.util, platform, psutil, zoneinfo
+platform.platform(), platform.libc_ver(), platform.freedesktop_os_release()
+ctypes.util.find_library('m'), psutil.virtual_memory(), zoneinfo.ZoneInfo('UTC')"""
+    assert project.gain(code) == 1
 
 
 def test_a_module_elsewhere_is_refused_even_if_it_is_compiled(project):

@@ -15,14 +15,15 @@ from unittest.mock import patch
 EXTRACTION_THREAD = "extraction"
 
 # Python announces what it opens and lists. These look at a file, or open it in C, unannounced.
-_UNANNOUNCED = (
-    *("os.stat", "os.lstat", "os.access", "torch.from_file"),
-    *("safetensors.safe_open", "safetensors.numpy.safe_open", "safetensors.torch.safe_open"),
+_LOOKING = ("os.stat", "os.lstat", "os.access")
+_OPENING = (
+    *("torch.from_file", "safetensors.safe_open"),
+    *("safetensors.numpy.safe_open", "safetensors.torch.safe_open"),
 )
 
 
 class Listener(Protocol):
-    def look(self, asked: Any) -> None: ...
+    def look(self, asked: Any, *, opens: bool = False) -> None: ...
 
     def search(self, folder: Any, pattern: str) -> None: ...
 
@@ -57,13 +58,14 @@ def _listener_here() -> Listener | None:
 @cache
 def _hooks() -> dict[str, object]:
     sys.addaudithook(_hear)
-    return {name: _hooked(resolve_name(name)) for name in _UNANNOUNCED}
+    return {name: _hooked(resolve_name(name), name in _OPENING) for name in _LOOKING + _OPENING}
 
 
-def _hooked(function: Callable[..., object]) -> Callable[..., object]:
+def _hooked(function: Callable[..., object], opens: bool) -> Callable[..., object]:
     def call(*arguments: object, **named: object) -> object:
         if (listener := _listener_here()) and named.get("dir_fd") is None:
-            listener.look(arguments[0] if arguments else named.get("filename", named.get("path")))
+            path = arguments[0] if arguments else named.get("filename", named.get("path"))
+            listener.look(path, opens=opens)
         return function(*arguments, **named)
 
     return call
@@ -74,7 +76,7 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
         return
     match event, arguments:
         case "open", (path, _, flags) if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
-            listener.look(path)
+            listener.look(path, opens=True)
         case "subprocess.Popen", (_, [_, *words], *_):
             for word in words:
                 listener.look(word)

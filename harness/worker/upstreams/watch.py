@@ -20,7 +20,13 @@ from typing import Any
 from harness.contract.model import MOST_FOLDERS_UP, Lookup, Start
 from harness.errors import InputError
 
-_SYSTEM = "/proc /sys /etc /usr /lib /lib64 /bin /sbin /nix /System /Library /private/etc"
+# Libraries look there for compilers and drivers, and on PATH. But a user may keep data there too.
+_SYSTEM = "/etc /usr /lib /lib64 /bin /sbin /nix /System /Library /private/etc"
+# What they read to learn about the machine.
+_MACHINE = (
+    *("/proc", "/sys", "/etc/os-release", "/usr/lib/os-release", "/etc/mime.types"),
+    *("/etc/localtime", "/usr/share/zoneinfo", "/usr/share/locale", "/System/Library/CoreServices"),
+)
 _CODE = re.compile(r"\.(pyc?|so[.\d]*)$|\.dist-info/")
 # A library's own file of this size may hold weights.
 _WEIGHTS_BYTES = 100_000
@@ -41,8 +47,9 @@ class Watch:
         self._own_code = f"{adapter}/"
         self._scratch = _prefixes(tempfile.gettempdir(), os.path.expanduser("~"))
         self._installed = _prefixes(*_installed_folders())
+        self._system = _prefixes(*_SYSTEM.split(), sys.prefix, sys.base_prefix, *_search_paths())
 
-    def look(self, asked: Any, pattern: str | None = None) -> None:
+    def look(self, asked: Any, pattern: str | None = None, *, opens: bool = False) -> None:
         if not isinstance(asked, str | bytes | os.PathLike):
             return
         path = os.path.abspath(os.fsdecode(asked))
@@ -55,7 +62,9 @@ class Watch:
                 self.read.add(path)
             return
         is_harmless = not stat.S_ISREG(found.st_mode) if found else "/__pycache__/" in path
-        if is_harmless or self._is_a_library_starting():
+        if not opens and lookup.start == "root" and path.startswith(self._system):
+            is_harmless |= not self._is_asked_by_the_adapter()
+        if is_harmless or self._is_a_search_for_tools():
             return
         if found and (lookup.start != "root" or path.startswith(self._scratch)):
             self.read_back = True
@@ -99,11 +108,11 @@ class Watch:
             if file.startswith(self._own_code) or file.endswith("/upstreams/adapter.py"):
                 return
 
-    def _is_a_library_starting(self) -> bool:
-        """On import, libraries look all over the machine for compilers and drivers."""
-        callers = self._callers()
+    def _is_a_search_for_tools(self) -> bool:
+        """Libraries look all over the machine for programs, and on import for drivers too."""
         return any(
-            name == "<module>" and file.startswith(self._installed) for file, name in callers
+            name in ("<module>", "which") and file.startswith(self._installed)
+            for file, name in self._callers()
         )
 
     def _is_asked_by_the_adapter(self) -> bool:
@@ -112,17 +121,21 @@ class Watch:
 
 
 def _installed_folders() -> list[str]:
-    variables = os.pathsep.join(os.environ.get(name, "") for name in ("PATH", "LD_LIBRARY_PATH"))
     editable = [
         folder
         for name, finder in sys.modules.items()
         if name.startswith("__editable__")
         for folder in getattr(finder, "MAPPING", {}).values()
     ]
-    python = [sys.prefix, sys.base_prefix, *sys.path, *editable]
+    # Packages keep data there. Python's own prefix may be /usr, where anyone does.
+    shared = [f"{sys.prefix}/share"] * (sys.prefix != sys.base_prefix)
     # The working folder is the job's own, and so are the libraries' caches.
     own = [os.getcwd(), os.path.expanduser("~/.cache")]
-    return [*_SYSTEM.split(), *variables.split(os.pathsep), *python, *own]
+    return [*_MACHINE, sys.executable, *sys.path, *editable, *shared, *own]
+
+
+def _search_paths() -> list[str]:
+    return [*os.get_exec_path(), *os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)]
 
 
 def _prefixes(*folders: str) -> tuple[str, ...]:
