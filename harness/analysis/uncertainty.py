@@ -17,7 +17,6 @@ CONFIDENCE = 0.95
 ROUNDING = 1e-9
 # An assumed spread between seeds is itself unsure: about as if five seeds had shown it.
 ASSUMED_FREEDOM = 4
-_MOST_FREEDOM = 1000
 # With fewer speakers there are too few ways to swap them; with more, Student's test does as well.
 _SWAPPED_SPEAKERS = frozenset(range(12, 501))
 _SWAPS = 4096
@@ -161,17 +160,8 @@ def _signs(speakers: int) -> Floats:
 
 
 @cache
-def student_t(freedom: int) -> float:
-    """The two-sided quantile. Archives must recompute for ever, and SciPy's last digits move."""
-    freedom, low, high = min(freedom, _MOST_FREEDOM), 0.0, math.pi / 2
-    for _ in range(60):
-        angle = (low + high) / 2
-        # Abramowitz and Stegun, 26.7.3 and 26.7.4.
-        term, total = math.cos(angle) ** (freedom % 2), 0.0
-        for power in range(freedom % 2, freedom - 1, 2):
-            total += term
-            term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
-        inside = total * math.sin(angle)
-        inside = (inside + angle) * 2 / math.pi if freedom % 2 else inside
-        low, high = (angle, high) if inside < CONFIDENCE else (low, angle)
-    return math.sqrt(freedom) * math.tan(low)
+def student_t(freedom: int, tail: float = (1 - CONFIDENCE) / 2) -> float:
+    """Rounded, since archives must recompute for ever and SciPy's last digits move."""
+    from scipy.special import stdtrit
+
+    return round(float(stdtrit(freedom, 1 - tail)), 6)

@@ -28,7 +28,7 @@ COST_SUITE = "cost"
 # Of a module that was counted in the process of whoever built it.
 LIVE_RUNTIME = "live"
 # Raise this when intervals, ranks, ties or the choice of anchors would come out otherwise.
-ANALYSIS_REVISION = 2
+ANALYSIS_REVISION = 3
 
 
 class Build(Record):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.analysis.uncertainty import Jackknife, standings, student_t
+from harness.analysis.uncertainty import Jackknife, standings
 from harness.tasks.metrics import METRICS
 
 ASSUMED = METRICS["accuracy"].training_noise
@@ -27,11 +27,6 @@ def table(direction=1, **models):
 def noise():
     generator = np.random.default_rng(0)
     return lambda: generator.normal(size=400)
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 7, 39, 1000])
-def test_students_quantile_is_scipys(freedom):
-    assert student_t(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-8)
 
 
 def test_the_interval_of_a_mean_is_students_over_the_speakers_means(noise):

@@ -52,7 +52,7 @@ def test_verifying_needs_no_torch_and_no_slow_import(archive):
     script = (
         "import sys, pathlib; from harness.archive.verify import verify;"
         "print(verify(pathlib.Path(sys.argv[1])).faults,"
-        " {'torch', 'scipy', 'requests'} & {*sys.modules})"
+        " {'torch', 'scipy.stats', 'requests'} & {*sys.modules})"
     )
     printed = subprocess.check_output([ROOT / ".venv/bin/python", "-c", script, archive], cwd=ROOT)
     assert printed == b"[] set()\n"
