@@ -14,6 +14,8 @@ from harness.results.run import Results
 ANCHORS_FILE = "anchors.json"
 MAX_ANCHORS_BYTES = 1_000_000
 _REMEDY = f"Give the {ANCHORS_FILE} of a run with probes."
+# Of linear probes, before analysis revision 3.
+_ONCE_SCORED = ("se_si_sdri", "ss_si_sdri")
 
 
 class Best(Record):
@@ -41,7 +43,7 @@ class SavedAnchors:
 
     def require_metrics(self, scored: Collection[str]) -> None:
         for metric in self.contents.best:
-            if metric not in scored:
+            if metric not in scored and metric not in _ONCE_SCORED:
                 raise InputError(
                     f"{self.name} has the unknown metric '{metric}'.", suggest(metric, scored)
                 )

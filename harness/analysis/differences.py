@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.analysis.anchors import recorded_anchors
 from harness.analysis.changes import Change, changes
-from harness.analysis.score import points_per_unit, scored_metrics
+from harness.analysis.score import points_per_unit, scaled_metrics
 from harness.basics.hashing import value_digest
 from harness.results.cost import Cost
 from harness.results.quality import SCORE
@@ -53,6 +54,8 @@ class Differences:
 def differences(original: Results, again: Results) -> Differences:
     """Models are matched by name."""
     changed = changes(original, again)
+    if original.analysis_revision < again.analysis_revision and original.protocol == again.protocol:
+        original = _scored_like(original, again)
     rows = list(_rows("", _run_facts(original), _run_facts(again), {}, drift=False))
     before, after = ({model.name: model for model in run.models} for run in (original, again))
     for name in before | after:
@@ -66,6 +69,13 @@ def differences(original: Results, again: Results) -> Differences:
         drift = bool(kinds) and "input" not in kinds
         rows += _rows(name, _figures(first), _figures(second), _tolerances(original, drift), drift)
     return Differences(rows, changed)
+
+
+def _scored_like(older: Results, again: Results) -> Results:
+    """Another revision may let other tasks decide the score."""
+    from harness.analysis.derive import derive  # NumPy is slow to import.
+
+    return derive(older, recorded_anchors(again))
 
 
 def _rows(
@@ -105,7 +115,9 @@ def _tolerances(results: Results, drift: bool) -> dict[str, float]:
         for metric in (METRICS[name] for name in record.metrics):
             # Training magnifies rounding, and a closed form does not.
             seen = metric.drift if drift and task in trained else 0
-            tolerances[metric_key(task, metric.name)] = max(metric.tolerance, _DRIFT_MARGIN * seen)
+            values = (model.tasks.get(task, {}).get(metric.name, 0) for model in results.models)
+            usual = metric.tolerance_at(max(values))
+            tolerances[metric_key(task, metric.name)] = max(usual, _DRIFT_MARGIN * seen)
     return tolerances | {SCORE: _score_tolerance(results, tolerances)}
 
 
@@ -113,7 +125,8 @@ def _score_tolerance(results: Results, tolerances: Mapping[str, float]) -> float
     """What the metrics' tolerances are worth in points: twice, as the anchors may move too."""
     if results.ranking is None or results.ranking.why_no_score:
         return 0
-    worth = points_per_unit(results.ranking.anchors, scored_metrics(results.tasks))
+    anchors = results.ranking.anchors
+    worth = points_per_unit(anchors, scaled_metrics(results.tasks, anchors))
     return 2 * sum(abs(points) * tolerances[key] for key, points in worth.items())
 
 

@@ -32,9 +32,9 @@ class TaskEstimates:
         if linear := model.linear_probes.get(self._task):
             floors = {self._record.metrics[0]: self._with_shares(linear, linear.featureless)}
         else:
-            floors = self._estimates(
-                [KINDS[self._record.kind].unheard(model.outputs(self._task)[0])]
-            )
+            unheard = KINDS[self._record.kind].unheard
+            assert unheard
+            floors = self._estimates([unheard(model.outputs(self._task)[0])])
         own = self.estimates[model.name]
         return not any(
             own[name].as_trained.beats(floors[name].as_trained, METRICS[name].direction)
@@ -56,7 +56,7 @@ class TaskEstimates:
         found = {}
         for name in self._record.metrics:
             shares = np.array([METRICS[name].measure(outputs) for outputs in seeds], float)
-            if shares[..., 1].any(axis=1).all():
+            if shares[..., -1].any(axis=1).all():
                 found[name] = self._estimate(name, shares)
         return found
 
@@ -68,7 +68,7 @@ class TaskEstimates:
 
     def _estimate(self, name: str, shares: Floats) -> Estimate:
         noise = METRICS[name].training_noise if self._record.probing == "trained" else 0
-        return self._jackknife.estimate(shares, self._task, noise)
+        return self._jackknife.estimate(METRICS[name], shares, self._task, noise)
 
 
 def estimates_by_task(results: Results) -> dict[str, TaskEstimates]:

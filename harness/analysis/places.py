@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from harness.results.quality import SCORE, Standing
+from harness.analysis.score import scaled_metrics, scored_metrics
+from harness.results.quality import SCORE, Ranking, Standing
 from harness.results.run import Results
 from harness.results.tasks import metric_key
 
@@ -22,8 +23,10 @@ def places(results: Results, field: Collection[str]) -> dict[str, int]:
     Best first; within a place, by how they lie on those figures.
     """
     tables = _deciding_tables(results)
-    if results.ranking and SCORE in results.ranking.standings:
-        tables = [results.ranking.standings[SCORE]]
+    ranking = results.ranking
+    # Checkpoints that are all behind FBANK on a task can differ there, which the score hides.
+    if ranking and SCORE in ranking.standings and _scales_every_task(results, ranking):
+        tables = [ranking.standings[SCORE]]
     votes = list(map(_clearly_better, tables))
 
     def place(model: str) -> int:
@@ -38,9 +41,16 @@ def places(results: Results, field: Collection[str]) -> dict[str, int]:
     return {model: place(model) for model in sorted(field, key=lambda m: (place(m), lie(m), m))}
 
 
+def _scales_every_task(results: Results, ranking: Ranking) -> bool:
+    return scaled_metrics(results.tasks, ranking.anchors) == scored_metrics(results.tasks)
+
+
 def _deciding_tables(results: Results) -> list[list[Standing]]:
+    """Unproven tasks have a say only where the user asked for no others."""
+    proven = {task: record for task, record in results.tasks.items() if not record.unproven}
     standings = results.ranking.standings if results.ranking else {}
-    keys = (metric_key(task, record.metrics[0]) for task, record in results.tasks.items())
+    tasks = proven or results.tasks
+    keys = (metric_key(task, record.metrics[0]) for task, record in tasks.items())
     return [standings[key] for key in keys if key in standings]
 
 

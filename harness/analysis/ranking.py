@@ -1,12 +1,12 @@
 """Standings on every metric, and on the score where there can be one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from operator import add
 
 from harness.analysis.anchors import Best, SavedAnchors
-from harness.analysis.score import Scored, points_per_unit, scored_metrics
-from harness.analysis.uncertainty import ROUNDING, Estimate, standings
+from harness.analysis.score import Scored, points_per_unit, scaled_metrics, scored_metrics
+from harness.analysis.uncertainty import Estimate, standings
 from harness.results.quality import COMPARED_MODELS, SCORE, Anchor, Ranking
 from harness.results.run import ModelResult
 from harness.results.tasks import TaskRecord, metric_key, task_label
@@ -34,6 +34,7 @@ def rank_models(
     fbank = next((model.name for model in models if model.zero_point), None)
     why_no_score = _missing_results(tasks, rows, scored, fbank)
     anchors: dict[str, Anchor] = {}
+    left_out = []
     if fbank and why_no_score is None:
         # Only models with every scored metric get a score, or have a say in the scale.
         complete = [m.name for m in models if all(m.name in rows[key] for key in scored)]
@@ -43,21 +44,24 @@ def rank_models(
             best = saved.contents.best.get(key) if saved else _best(rivals, zero, name)
             if best is not None:
                 anchors[key] = Anchor(zero=zero.value, best=best.value, best_model=best.model)
-        why_no_score = _why_no_scale(anchors, scored, len(complete) - 1, saved)
+        scaled = scaled_metrics(tasks, anchors)
+        why_no_score = _why_no_scale(anchors, scored, scaled, len(complete) - 1, saved)
         if why_no_score is None:
+            left_out = list(_left_out(tasks, scored, scaled, saved))
             # The anchors are the unit, so their own errors are left out.
-            worth = points_per_unit(anchors, scored)
+            worth = points_per_unit(anchors, scaled)
             scores = {
-                m: reduce(add, (rows[k][m].scaled(worth[k], -anchors[k].zero) for k in scored))
+                m: reduce(add, (rows[k][m].scaled(worth[k], -anchors[k].zero) for k in scaled))
                 for m in complete
             }
-            idle_throughout = set.intersection(*(idle[task] for task, _ in scored.values()))
+            idle_throughout = set.intersection(*(idle[task] for task, _ in scaled.values()))
             tables[SCORE] = standings(scores, 1, learned_nothing=idle_throughout)
     return Ranking(
         standings=tables,
         anchors=anchors,
         anchors_from=saved.name if saved else COMPARED_MODELS,
         why_no_score=why_no_score,
+        left_out=left_out,
     )
 
 
@@ -76,6 +80,8 @@ def _missing_results(
     scored: Scored,
     fbank: str | None,
 ) -> str | None:
+    if all(record.unproven for record in tasks.values()):
+        return f"{_unproven(tasks)}, and the run has no other task."
     is_papers = all(each.probing == "trained" and not each.is_own for each in tasks.values())
     if is_papers and (unrun := [task_label(task) for task in PAPER_TASKS if task not in tasks]):
         return f"The score needs all four tasks, and there is no result for {', '.join(unrun)}."
@@ -89,7 +95,11 @@ def _missing_results(
 
 
 def _why_no_scale(
-    anchors: dict[str, Anchor], scored: Scored, rivals: int, saved: SavedAnchors | None
+    anchors: dict[str, Anchor],
+    scored: Scored,
+    scaled: Scored,
+    rivals: int,
+    saved: SavedAnchors | None,
 ) -> str | None:
     if saved is None and rivals < 2:
         return (
@@ -98,14 +108,26 @@ def _why_no_scale(
         )
     if saved and (absent := [key for key in scored if key not in anchors]):
         return f"{saved.name} has no best value for {_spoken(absent, scored)}."
-    leads = {k: METRICS[scored[k][1]].direction * (at.best - at.zero) for k, at in anchors.items()}
-    if flat := [key for key, lead in leads.items() if lead <= ROUNDING]:
-        source = f" in {saved.name}" if saved else ""
-        return (
-            f"No model{source} is clearly better than FBANK on {_spoken(flat, scored)}, "
-            "so there is no scale."
-        )
-    return None
+    return None if scaled else f"{_flat(scored, scored, saved)}, so there is no scale."
+
+
+def _left_out(
+    tasks: Mapping[str, TaskRecord], scored: Scored, scaled: Scored, saved: SavedAnchors | None
+) -> Iterator[str]:
+    if any(record.unproven for record in tasks.values()):
+        yield f"{_unproven(tasks)}, so the score leaves that out."
+    if flat := [key for key in scored if key not in scaled]:
+        yield f"{_flat(flat, scored, saved)}, so the score leaves that out."
+
+
+def _unproven(tasks: Mapping[str, TaskRecord]) -> str:
+    labels = " and ".join(task_label(task) for task, record in tasks.items() if record.unproven)
+    return f"On {labels}, linear probes are not shown to agree with trained ones"
+
+
+def _flat(keys: Iterable[str], scored: Scored, saved: SavedAnchors | None) -> str:
+    source = f" in {saved.name}" if saved else ""
+    return f"No model{source} is clearly better than FBANK on {_spoken(keys, scored)}"
 
 
 def _spoken(keys: Iterable[str], scored: Scored) -> str:

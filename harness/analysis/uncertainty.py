@@ -1,4 +1,7 @@
-"""Intervals and leads, beyond the noise of the tested speakers and that of training."""
+"""Intervals and leads, beyond the noise of the tested units and that of training.
+
+A unit is what belongs together: a speaker or a group, or else one utterance.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -9,16 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.results.quality import Interval, Standing
+from harness.tasks.metrics import Metric
 
 Floats = NDArray[np.float64]
 
 CONFIDENCE = 0.95
-# A lead smaller than this is rounding, which differs between machines.
+# A lead smaller than this share of the figures is rounding, which differs between machines.
 ROUNDING = 1e-9
 # An assumed spread between seeds is itself unsure: about as if five seeds had shown it.
 ASSUMED_FREEDOM = 4
-# With fewer speakers there are too few ways to swap them; with more, Student's test does as well.
-_SWAPPED_SPEAKERS = frozenset(range(12, 501))
+# With fewer units there are too few ways to swap them; with more, Student's test does as well.
+_SWAPPED_UNITS = frozenset(range(12, 501))
 _SWAPS = 4096
 
 
@@ -27,26 +31,24 @@ class Estimate:
     """A figure and its errors. The errors are linear in the figure, so estimates can be summed."""
 
     value: float
-    # What each of the run's speakers adds to the error. Its squares add up to the variance.
-    by_speaker: Floats
-    speakers: int
+    # What each of the run's units adds to the error. Its squares add up to the variance.
+    by_unit: Floats
+    units: int
     # By task: the same for each seed, or with one seed the assumed error.
     by_seed: Mapping[str, Floats] = field(default_factory=dict)
-    # Each speaker's part of a single metric, if no utterance has two speakers.
+    # Each unit's part of a single metric, if no utterance has two units.
     parts: Floats | None = None
 
     def scaled(self, factor: float, offset: float) -> "Estimate":
         by_seed = {task: factor * errors for task, errors in self.by_seed.items()}
-        return Estimate(
-            factor * (self.value + offset), factor * self.by_speaker, self.speakers, by_seed
-        )
+        return Estimate(factor * (self.value + offset), factor * self.by_unit, self.units, by_seed)
 
     def __add__(self, other: "Estimate") -> "Estimate":
         shared = {t: e + other.by_seed[t] for t, e in self.by_seed.items() if t in other.by_seed}
         return Estimate(
             self.value + other.value,
-            self.by_speaker + other.by_speaker,
-            min(self.speakers, other.speakers),
+            self.by_unit + other.by_unit,
+            min(self.units, other.units),
             {**self.by_seed, **other.by_seed, **shared},
         )
 
@@ -56,58 +58,66 @@ class Estimate:
         return replace(self, by_seed={})
 
     def interval(self, bounds: tuple[float, float] = (-math.inf, math.inf)) -> Interval:
-        margin = _margin(self.by_speaker, self.speakers, list(self.by_seed.values()))
+        margin = _margin(self.by_unit, self.units, list(self.by_seed.values()))
         return Interval(
             low=max(bounds[0], self.value - margin), high=min(bounds[1], self.value + margin)
         )
 
+    def lead(self, other: "Estimate", direction: int) -> float:
+        rounding = ROUNDING * max(abs(self.value), abs(other.value))
+        return direction * (self.value - other.value) - rounding
+
     def beats(self, other: "Estimate", direction: int) -> bool:
-        """The speakers are the same for both, so their errors are paired. The seeds' are not."""
-        lead = direction * (self.value - other.value) - ROUNDING
+        """The units are the same for both, so their errors are paired. The seeds' are not."""
+        lead = self.lead(other, direction)
         seeds = [*self.by_seed.values(), *other.by_seed.values()]
         if lead <= 0:
             return False
         if self.parts is None or other.parts is None or any(map(np.any, seeds)):
-            return lead > _margin(self.by_speaker - other.by_speaker, self.speakers, seeds)
+            return lead > _margin(self.by_unit - other.by_unit, self.units, seeds)
         # One speaker on whom the worse model collapses would widen Student's margin past the lead.
-        swapped = np.abs(_signs(len(self.parts)) @ (self.parts - other.parts))
-        return bool(np.mean(swapped >= lead) < 1 - CONFIDENCE)
+        leads = direction * (self.parts - other.parts)
+        swapped = np.abs(_signs(len(leads)) @ leads)
+        return bool(np.mean(swapped >= min(lead, leads.sum() * (1 - ROUNDING))) < 1 - CONFIDENCE)
 
 
 class Jackknife:
-    """Leaves out one speaker at a time, with every utterance in which that speaker is heard."""
+    """Leaves out one unit at a time, with every utterance that belongs to it."""
 
-    def __init__(self, speakers: Sequence[Collection[int]], among: int) -> None:
-        """For each utterance, its speakers' positions among the run's."""
-        self._utterances = np.repeat(np.arange(len(speakers)), list(map(len, speakers)))
-        self._speakers = np.array([speaker for heard in speakers for speaker in heard])
-        self._among, self._heard = among, np.unique(self._speakers)
+    def __init__(self, units: Sequence[Collection[int]], among: int) -> None:
+        """For each utterance, its units' positions among the run's. A trial may have two."""
+        self._utterances = np.repeat(np.arange(len(units)), list(map(len, units)))
+        self._among = among
+        flat = [unit for own in units for unit in own]
+        self._tested, self._units = np.unique(flat, return_inverse=True)
 
-    def estimate(self, shares: Floats, task: str, assumed_noise: float) -> Estimate:
-        """`shares` is [seeds, utterances, 2]: of a ratio's numerator and of its denominator."""
-        by_seed = shares[..., 0].sum(axis=1) / shares[..., 1].sum(axis=1)
-        value, seeds = float(by_seed.mean()), len(by_seed)
-        above, below = (
-            np.bincount(self._speakers, part[self._utterances], self._among)
-            for part in shares.mean(axis=0).T
-        )
-        rest = shares[..., 1].sum() / seeds - below
-        shifts = np.divide(above - value * below, rest, out=np.zeros(self._among), where=rest > 0)
-        speakers = np.count_nonzero(below)
-        # Speakers with unequal shares of the test tell less than as many equal ones.
-        effective = math.floor(below.sum() ** 2 / (below @ below) + 1e-6)
+    def estimate(
+        self, metric: Metric, shares: Floats, task: str = "", assumed_noise: float = 0
+    ) -> Estimate:
+        """`shares` is [seeds, utterances, sums], as the metric measures them."""
+        by_seed, mean = metric.of_sums(*shares.sum(axis=1).T), shares.mean(axis=0)
+        value, seeds, totals = float(by_seed.mean()), len(by_seed), mean.sum(axis=0)[:, None]
+        own = np.array([np.bincount(self._units, each[self._utterances]) for each in mean.T])
+        weights = own[-1] / totals[-1]
+        rest = np.where(weights < 1 - ROUNDING, totals - own, totals)
+        shifts = metric.of_sums(*totals) - metric.of_sums(*rest)
+        counted, effective = np.count_nonzero(weights), effective_count(weights)
+        by_unit = np.zeros(self._among)
+        by_unit[self._tested] = shifts * math.sqrt((counted - 1) / counted)
         errors = (by_seed - value) / math.sqrt(seeds * (seeds - 1) or 1)
-        can_swap = (
-            len(self._speakers) == shares.shape[1]
-            and {effective, len(self._heard)} <= _SWAPPED_SPEAKERS
-        )
+        can_swap = len(self._units) == len(mean) and {effective, len(weights)} <= _SWAPPED_UNITS
         return Estimate(
             value,
-            shifts * math.sqrt((speakers - 1) / speakers),
+            by_unit,
             effective,
             {task: errors if seeds > 1 else np.array([assumed_noise])},
-            above[self._heard] / below.sum() if can_swap else None,
+            value * weights + shifts * (1 - weights) if can_swap else None,
         )
+
+
+def effective_count(weights: Floats) -> int:
+    """Kish's: units with unequal shares of the test tell less than as many equal ones."""
+    return math.floor(weights.sum() ** 2 / (weights @ weights) + 1e-6)
 
 
 def standings(
@@ -117,7 +127,7 @@ def standings(
     learned_nothing: Collection[str] = (),
 ) -> list[Standing]:
     """Best first. A probe that learned nothing beats no other, whatever its figure."""
-    models = sorted(estimates, key=lambda m: (-direction * round(estimates[m].value, 9), m))
+    models = sorted(estimates, key=lambda m: (-direction * float(f"{estimates[m].value:.9e}"), m))
     wins = {
         (model, other)
         for place, model in enumerate(models)
@@ -140,9 +150,9 @@ def standings(
     ]
 
 
-def _margin(by_speaker: Floats, speakers: int, by_seed: list[Floats]) -> float:
+def _margin(by_unit: Floats, units: int, by_seed: list[Floats]) -> float:
     """Each source has its own quantile (Banerjee's rule), which holds whichever is the larger."""
-    squared = student_t(max(speakers - 1, 1)) ** 2 * float(by_speaker @ by_speaker)
+    squared = student_t(max(units - 1, 1)) ** 2 * float(by_unit @ by_unit)
     parts = [(float(each @ each), len(each) - 1 or ASSUMED_FREEDOM) for each in by_seed]
     if variance := sum(part for part, _ in parts):
         freedom = 1 / sum((part / variance) ** 2 / own for part, own in parts)  # Satterthwaite's
@@ -153,9 +163,9 @@ def _margin(by_speaker: Floats, speakers: int, by_seed: list[Floats]) -> float:
 
 
 @cache
-def _signs(speakers: int) -> Floats:
-    """Ways to swap two models' results, speaker by speaker. numpy promises these bits for ever."""
-    bits = np.random.PCG64(0).random_raw((_SWAPS, speakers)) >> np.uint64(63)
+def _signs(units: int) -> Floats:
+    """Ways to swap two models' results, unit by unit. numpy promises these bits for ever."""
+    bits = np.random.PCG64(0).random_raw((_SWAPS, units)) >> np.uint64(63)
     return 2.0 * bits - 1
 
 

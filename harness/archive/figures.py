@@ -8,7 +8,7 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from harness.analysis.derive import derive
-from harness.analysis.score import score, scored_metrics
+from harness.analysis.score import scaled_metrics, score
 from harness.contract.audio import Length
 from harness.results.quality import COMPARED_MODELS, SCORE, LinearProbe, TrainedProbe
 from harness.results.run import ANALYSIS_REVISION, FeatureSummary, ModelResult, Results
@@ -48,7 +48,7 @@ def _with_recorded_statistics(again: Results, recorded: Results) -> Results:
             )
             for key, at in ranking.anchors.items()
         }
-        scored = scored_metrics(again.tasks)
+        scored = scaled_metrics(again.tasks, anchors)
         for own in values.values():
             if not ranking.why_no_score and scored.keys() <= own.keys():
                 own[SCORE] = score(own, anchors, scored)

@@ -92,6 +92,8 @@ class Ranking(Record):
     # COMPARED_MODELS, or the name of the anchors file.
     anchors_from: str
     why_no_score: str | None
+    # Whole sentences on what the score leaves out, and why.
+    left_out: list[str] = []
     # Only in analysis revision 1, whose intervals came from a bootstrap over utterances.
     resamples: int | None = None
 

@@ -20,7 +20,7 @@ class TaskRecord(Record):
     probing: Probing
     # The deciding one first.
     metrics: list[str]
-    # Those that go into the score.
+    # Those that go into the score, unless the task is unproven or nobody beats FBANK on them.
     scored: list[str]
     # Schema 1 recorded none of what follows.
     sources: list[Source] = []
@@ -45,6 +45,11 @@ class TaskRecord(Record):
         """The metrics but for those of the unprocessed input, which describe no model."""
         of_input = {METRICS[name].of_input for name in self.metrics}
         return [name for name in self.metrics if name not in of_input]
+
+    @property
+    def unproven(self) -> bool:
+        """Its probe is not shown to agree with trained ones, so it decides no score or place."""
+        return not KINDS[self.kind].learners[self.probing].proven
 
     @property
     def is_own(self) -> bool:

@@ -21,13 +21,18 @@ class Learner:
     metrics: tuple[str, ...]
     # How many of those, from the first, go into a score.
     scored: int = 1
+    # Whether it is shown to order models as trained probes do. If not, it decides nothing.
+    proven: bool = True
+    # Of a linear one, for the methods: "The probe was ...".
+    description: str = ""
 
 
 @dataclass(frozen=True)
 class Kind:
     learners: Mapping[Probing, Learner]
-    # Given a probe's outputs, those of the best answer that takes no listening.
-    unheard: Callable[[Sequence[Output]], list[Output]]
+    # Given a probe's outputs, those of the best answer that takes no listening. A kind with
+    # only linear probes needs none: they are also fitted without features.
+    unheard: Callable[[Sequence[Output]], list[Output]] | None = None
     # Whether its learners read only each utterance's time average.
     pooled: bool = False
     # Whether its linear learner also fits a probe on all the data, which --export needs.
@@ -57,13 +62,23 @@ def _the_input(outputs: Sequence[Output]) -> list[Output]:
     return list(map(unprocessed, outputs))
 
 
+def _masks(entry_point: str) -> Learner:
+    description = "ridge regression from each frame to a mask, with its penalty chosen on dev"
+    return Learner(entry_point, ("si_sdri",), proven=False, description=description)
+
+
 _TRAINED, _LINEAR = "harness.worker.probes", "harness.worker.linear"
 
 KINDS = {
     "recognition": Kind(
         {
             "trained": Learner(f"{_TRAINED}.recognition:learners", ("wer", "cer")),
-            "linear": Learner(f"{_LINEAR}.recognition:probe", ("bits_per_char", "cer", "wer")),
+            "linear": Learner(
+                f"{_LINEAR}.recognition:probe",
+                ("bits_per_char", "cer", "wer"),
+                description="linear discriminant analysis between the symbols on each frame, "
+                "calibrated by CTC on dev and decoded greedily",
+            ),
         },
         _no_words,
         exportable=True,
@@ -76,6 +91,8 @@ KINDS = {
             "linear": Learner(
                 f"{_LINEAR}.classification:probe",
                 ("balanced_accuracy", "accuracy", "bits_per_label"),
+                description="linear discriminant analysis on each clip's mean over time, with its "
+                "penalty chosen on dev",
             ),
         },
         _commonest_label,
@@ -89,14 +106,14 @@ KINDS = {
                 ("pesq", "stoi", "input_pesq", "input_stoi"),
                 scored=2,
             ),
-            "linear": Learner(f"{_LINEAR}.enhancement:probe", ("si_sdri",)),
+            "linear": _masks(f"{_LINEAR}.enhancement:probe"),
         },
         _the_input,
     ),
     "separation": Kind(
         {
             "trained": Learner(f"{_TRAINED}.separation:learners", ("si_sdri",)),
-            "linear": Learner(f"{_LINEAR}.separation:probe", ("si_sdri",)),
+            "linear": _masks(f"{_LINEAR}.separation:probe"),
         },
         _the_input,
     ),

@@ -3,10 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 from harness.contract.probes import Output
-from harness.tasks.measures import Measure, balanced_hits, error_rate, hits, ratio
+from harness.tasks.measures import (
+    Formula,
+    Measure,
+    balanced_hits,
+    concordance,
+    correlation,
+    equal_errors,
+    error_rate,
+    errors,
+    hits,
+    moments,
+    rank_moments,
+    ratio,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,29 +28,42 @@ class Metric:
     name: str
     label: str
     unit: str = ""
-    digits: int = 2
+    # Decimals. None for one in the labels' own unit.
+    digits: int | None = 2
     # 1 if more is better.
     direction: Literal[1, -1] = 1
     bounds: tuple[float, float] = (-math.inf, math.inf)
-    # How far a reproduction may move it.
+    # How far a reproduction may move it: in the labels' own unit, as a share of the figure.
     tolerance: float
     # The most that other rounding has been seen to move a trained probe's figure: docs/archives.md.
     drift: float = 0
     # The standard deviation between training runs that is assumed where one seed cannot show it.
     training_noise: float = 0
+    # Whether it is the percentage of answers that were right, or of those that were wrong.
+    counts_answers: bool = False
+    # Of one that decides a task, a share is a pair, and only the first depends on the probe.
     measure: Measure
+    formula: Formula = lambda mean: mean
     # The metric that gives the same figure for the unprocessed input.
     of_input: str | None = None
 
     def value(self, outputs: Sequence[Output]) -> float | None:
         """None if no utterance supports it."""
-        shares = self.measure(outputs)
-        total = math.fsum(below for _, below in shares)
-        return math.fsum(above for above, _ in shares) / total if total else None
+        sums = list(map(math.fsum, zip(*self.measure(outputs), strict=True))) if outputs else [0]
+        return float(self.of_sums(*sums)) if sums[-1] else None
+
+    def of_sums(self, *sums: Any) -> Any:
+        return self.formula(*(each / sums[-1] for each in sums[:-1]))
+
+    def tolerance_at(self, value: float) -> float:
+        return self.tolerance * (abs(value) if self.digits is None else 1)
 
 
 _PERCENT = (0, 100)
 _POSITIVE = (0, math.inf)
+
+_error = partial(Metric, digits=None, direction=-1, bounds=_POSITIVE, tolerance=0.01)
+_correlation = partial(Metric, digits=3, bounds=(-1, 1), tolerance=0.01)
 
 _METRICS = (
     Metric(
@@ -79,6 +106,7 @@ _METRICS = (
         tolerance=1.0,
         drift=3.8,
         training_noise=3.0,
+        counts_answers=True,
         measure=hits,
     ),
     Metric(
@@ -89,6 +117,7 @@ _METRICS = (
         tolerance=1.0,
         drift=3.8,
         training_noise=3.0,
+        counts_answers=True,
         measure=balanced_hits,
     ),
     Metric(
@@ -132,6 +161,23 @@ _METRICS = (
         drift=0.15,
         training_noise=0.4,
         measure=ratio("si_sdri"),
+    ),
+    _error(name="rmse", label="RMSE", measure=errors(2), formula=lambda mean: abs(mean) ** 0.5),
+    _error(name="mae", label="MAE", measure=errors(1)),
+    _correlation(name="pearson", label="Pearson's r", measure=moments, formula=correlation),
+    _correlation(
+        name="spearman", label="Spearman's rho", measure=rank_moments, formula=correlation
+    ),
+    _correlation(name="ccc", label="CCC", measure=moments, formula=concordance),
+    Metric(
+        name="eer",
+        label="EER",
+        unit="%",
+        direction=-1,
+        bounds=_PERCENT,
+        tolerance=0.5,
+        counts_answers=True,
+        measure=equal_errors,
     ),
 )
 METRICS = {metric.name: metric for metric in _METRICS}

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.analysis.anchors import anchors_text, read_anchors
+from harness.analysis.anchors import Best, SavedAnchors, anchors_of, anchors_text, read_anchors
 from harness.analysis.compare import published_scores
 from harness.analysis.derive import derive
 from harness.analysis.evaluation_cost import evaluation_cost
+from harness.analysis.places import outclassed_by, places
 from harness.analysis.score import score, scored_metrics
 from harness.basics.bundled import PACKAGE
 from harness.errors import HarnessError, InputError
@@ -62,14 +63,16 @@ def test_the_eleven_superb_challenge_scores_are_reproduced():
     assert scores == published_scores()
 
 
-def test_scores_follow_the_formula_with_each_task_counted_once(results):
-    def points(task, metric, best):
-        zero, *others = (model.tasks[task][metric] for model in results.models)
-        return 1000 * (others[1] - zero) / (best(others) - zero)
+def points(results, task, metric, best):
+    """Of the model at position 2."""
+    zero, *others = (model.tasks[task][metric] for model in results.models)
+    return 1000 * (others[1] - zero) / (best(others) - zero)
 
-    enhancement = (points("se", "pesq", max) + points("se", "stoi", max)) / 2
-    others = points("asr", "wer", min) + points("sid", "accuracy", max)
-    expected = (others + enhancement + points("ss", "si_sdri", max)) / 4
+
+def test_scores_follow_the_formula_with_each_task_counted_once(results):
+    enhancement = (points(results, "se", "pesq", max) + points(results, "se", "stoi", max)) / 2
+    others = points(results, "asr", "wer", min) + points(results, "sid", "accuracy", max)
+    expected = (others + enhancement + points(results, "ss", "si_sdri", max)) / 4
     assert results.models[0].score == 0
     assert results.models[2].score == pytest.approx(expected)
     assert results.ranking.anchors_from == "compared models"
@@ -101,12 +104,25 @@ def test_there_is_no_score_without_fbank(results):
     assert "no result for SID" in why_no_score(without_task(results, 0, "sid"))
 
 
-def test_a_metric_on_which_nothing_beats_fbank_is_named(results):
+def test_a_task_on_which_nothing_beats_fbank_is_left_out_of_the_score(results):
     leader = next(
         m for m in results.models if m.name == results.ranking.anchors["se_pesq"].best_model
     )
     probes = results.models[0].probes | {"se": leader.probes["se"]}
-    assert "better than FBANK on SE (PESQ)" in why_no_score(with_model(results, 0, probes=probes))
+    run = derive(with_model(results, 0, probes=probes))
+    assert "better than FBANK on SE (PESQ), SE (STOI)" in run.ranking.left_out[0]
+    rest = [("asr", "wer", min), ("sid", "accuracy", max), ("ss", "si_sdri", max)]
+    assert run.models[2].score == pytest.approx(sum(points(run, *each) for each in rest) / 3)
+
+    saved = anchors_of(run)
+    saved.best["se_pesq"] = Best(value=saved.best["se_pesq"].value + 1e-4)  # As another CPU rounds.
+    assert derive(run, SavedAnchors("lab", saved)).models[2].score == run.models[2].score
+
+
+def test_there_is_no_score_where_nothing_beats_fbank_on_any_task(results):
+    for index in (1, 2, 3):
+        results = with_model(results, index, probes=results.models[0].probes)
+    assert "so there is no scale" in why_no_score(results)
 
 
 def test_failed_and_unfinished_models_do_not_touch_the_others_scores(results):
@@ -212,7 +228,7 @@ def test_a_lead_over_fbank_that_is_within_the_noise_sets_no_scale(results):
 
     for index in (1, 2, 3):
         results = with_outputs(results, index, "ss", barely_better)
-    assert "clearly better than FBANK on SS (SI-SDRi)" in why_no_score(results)
+    assert "clearly better than FBANK on SS (SI-SDRi)" in derive(results).ranking.left_out[0]
 
 
 def test_a_probe_that_learned_nothing_is_called_that_and_beats_no_other(results):
@@ -240,7 +256,7 @@ def test_seeds_tested_on_different_utterances_are_refused():
         derive(results)
 
 
-def test_linear_probes_give_every_states_value_and_a_score():
+def test_linear_probes_give_every_states_value():
     model = sample_results(3, probes="linear").models[1]
     layers = model.layers["ss"]
     assert (layers.metric, layers.chosen, len(layers.test)) == ("si_sdri", 6, 13)
@@ -248,4 +264,36 @@ def test_linear_probes_give_every_states_value_and_a_score():
     assert all(
         at.low < value < at.high for at, value in zip(layers.intervals, layers.test, strict=True)
     )
-    assert 0 < model.score <= 1000
+
+
+def with_a_proven_task(results):
+    """Its models finish in the opposite order to that on SS."""
+    first, second = (model.linear_probes["ss"] for model in results.models[1:])
+    for index, probe in enumerate([results.models[0].linear_probes["ss"], second, first]):
+        probes = results.models[index].linear_probes | {"asr": probe}
+        results = with_model(results, index, linear_probes=probes)
+    proven = results.tasks["ss"].model_copy(update={"kind": "recognition"})
+    return derive(results.model_copy(update={"tasks": results.tasks | {"asr": proven}}))
+
+
+def test_an_unproven_task_is_measured_but_decides_neither_score_nor_place():
+    alone = sample_results(3, probes="linear", tested=200, seed=1)
+    best, other, _ = (each.model for each in alone.ranking.standings["ss_si_sdri"])
+    assert "not shown to agree" in alone.ranking.why_no_score
+    assert places(alone, [other, best]) == {best: 1, other: 2}
+
+    both = with_a_proven_task(alone)
+    assert both.ranking.standings["ss_si_sdri"] == alone.ranking.standings["ss_si_sdri"]
+    assert list(both.ranking.anchors) == ["asr_si_sdri"]
+    assert "On SS" in both.ranking.left_out[0]
+    assert next(m.score for m in both.models if m.name == other) == pytest.approx(1000)
+    assert places(both, [other, best]) == {other: 1, best: 2}
+    assert outclassed_by(both, [other, best]) == {other: [], best: [other]}
+
+
+def test_anchors_saved_when_unproven_tasks_were_scored_still_serve():
+    run = with_a_proven_task(sample_results(3, probes="linear"))
+    old = SavedAnchors("old", anchors_of(run))
+    old.contents.best["ss_si_sdri"] = Best(value=9, model="hubert")
+    old.require_metrics(scored_metrics(run.tasks))
+    assert [m.score for m in derive(run, old).models] == [m.score for m in run.models]

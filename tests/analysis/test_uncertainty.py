@@ -15,7 +15,8 @@ def estimate(values, speakers=None, assumed=0):
     values = np.atleast_2d(values)
     heard = speakers or [[index] for index in range(values.shape[1])]
     jackknife = Jackknife(heard, 1 + max(map(max, heard)))
-    return jackknife.estimate(np.stack([values, np.ones_like(values)], axis=-1), "task", assumed)
+    shares = np.stack([values, np.ones_like(values)], axis=-1)
+    return jackknife.estimate(METRICS["si_sdri"], shares, "task", assumed)
 
 
 def table(direction=1, **models):
