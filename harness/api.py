@@ -95,8 +95,8 @@ def profile(request: ProfileRequest) -> Run:
 @_taking(ScreenRequest)
 def screen(request: ScreenRequest) -> Run:
     """Rank many checkpoints, or those in a folder."""
-    from harness.pipeline import screen as pipeline
-    from harness.pipeline.watch import watch
+    from harness.pipeline.screening import screen as pipeline
+    from harness.pipeline.screening.watch import watch
 
     return watch(request) if request.watch else pipeline.screen(request)
 

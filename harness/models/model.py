@@ -32,6 +32,7 @@ class Model:
     # Why the weights that were wanted are not here.
     unreachable: UnreachableError | None = None
     origins: Origins | None = None
+    cut_from: str | None = None
 
     @property
     def name(self) -> str:
@@ -76,7 +77,7 @@ def resolve(target: Target, store: Store, *, weights: bool) -> Model:
     )
     named = family.name if family.name in UPSTREAM_FAMILIES else f"../../locks/{family.name}.lock"
     portable = manifest.model_copy(update={"family": named, "checkpoint": source})
-    model = Model(portable, family, spec, unreachable)
+    model = Model(portable, family, spec, unreachable, cut_from=target.cut_from)
     return _with_adapter(model, target, store) if manifest.adapter else model
 
 

@@ -11,6 +11,7 @@ HUGGING_FACE_WEIGHTS = re.compile(r"(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(sa
 _TRAINER_CHECKPOINT = re.compile(r"checkpoint-\d+")
 # Saved beside the weights, to resume from.
 _TRAINING_STATE = re.compile(r"(optimizer|scheduler|scaler|rng_state)(_\d+)?\.pth?")
+_STEP = re.compile(r"(?i)(?:[-_=.]|^|step|iter|update|epoch|checkpoint|ckpt)(\d+)(k?)$")
 _NUMBER = r"(\d+)(k(?![a-z]))?"
 
 
@@ -34,6 +35,12 @@ def checkpoints_in(folder: Path) -> list[Path] | None:
     if (folder / "checkpoints").is_dir():
         return checkpoints_in(folder / "checkpoints")
     return None if _is_model(folder) else []
+
+
+def training_step(name: str) -> int | None:
+    """The number that ends a checkpoint's name, as in checkpoint_12_400000 or step-50k."""
+    found = _STEP.search(name)
+    return int(found[1]) * (1000 if found[2] else 1) if found else None
 
 
 def _has_weights(folder: Path) -> bool:

@@ -31,6 +31,8 @@ class Target:
     folder: Path
     # The manifest's file; None if the target is a checkpoint that was named directly.
     file: YamlFile | None = None
+    # The name of the whole model, if this is one of its cuts and is named apart.
+    cut_from: str | None = None
 
     @property
     def direct_path(self) -> Path | None:

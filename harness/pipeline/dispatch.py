@@ -1,10 +1,12 @@
 """Spreads the models of a run over this machine's cores and GPUs, or over a Slurm cluster."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from queue import SimpleQueue
 
 from harness.contract.cores import usable_cores
@@ -15,12 +17,13 @@ from harness.jobs.gpus import check_device_name, choose_gpus, confirmed_gpus
 from harness.jobs.servers import Servers
 from harness.jobs.slurm import SlurmOptions, map_on_slurm
 from harness.jobs.variant import choose_variant
-from harness.pipeline.evaluation import Evaluation
+from harness.pipeline.evaluation import Evaluation, catching_failure
 from harness.pipeline.request import Request, as_request
 from harness.runtimes.choose import choose_runtime
 from harness.store.entries import Store
 
 Step = Callable[[Evaluation, Executor], None]
+ModelStep = Callable[[list[Evaluation], Executor], None]
 
 
 class Dispatcher:
@@ -50,40 +53,55 @@ class Dispatcher:
         device = self._request.device
         self._gpus = confirmed_gpus(self._gpus, device, self.executor, family, most=self._jobs)
 
-    def apply(
-        self, step: Step, evaluations: list[Evaluation], other_families: Iterable[Family] = ()
-    ) -> list[Evaluation]:
+    def apply(self, step: Step, evaluations: list[Evaluation]) -> list[Evaluation]:
         """Take each evaluation through a step. One that fails does not stop the others."""
-        if not self._request.on_slurm:
-            return self._apply_here(step, evaluations)
-        return self._apply_on_slurm(step, evaluations, other_families)
+        return self._apply(partial(one_by_one, step), [[each] for each in evaluations], ())
 
-    def _apply_here(self, step: Step, evaluations: list[Evaluation]) -> list[Evaluation]:
-        workers = max(1, min(self._jobs, len(evaluations)))
+    def apply_by_model(
+        self, step: ModelStep, evaluations: list[Evaluation], other_families: Iterable[Family]
+    ) -> list[Evaluation]:
+        """The cuts of one model go together, since they share its features."""
+        models: dict[str, list[Evaluation]] = defaultdict(list)
+        for each in evaluations:
+            models[each.model.spec.model_dump_json(exclude={"depth"})].append(each)
+        done = {e.name: e for e in self._apply(step, list(models.values()), other_families)}
+        return [done[each.name] for each in evaluations]
+
+    def _apply(
+        self, step: ModelStep, batches: list[list[Evaluation]], other_families: Iterable[Family]
+    ) -> list[Evaluation]:
+        if self._request.on_slurm:
+            batches = self._apply_on_slurm(step, batches, other_families)
+        else:
+            self._apply_here(step, batches)
+        return list(chain.from_iterable(batches))
+
+    def _apply_here(self, step: ModelStep, batches: list[list[Evaluation]]) -> None:
+        workers = max(1, min(self._jobs, len(batches)))
         cores = max(1, usable_cores() // workers) if workers > 1 else None
         idle: SimpleQueue[Executor] = SimpleQueue()
         for slot in range(workers):
             gpu = self._gpus[slot % len(self._gpus)] if self._gpus else None
             idle.put(replace(self.executor, gpu=gpu, cores=cores))
 
-        def work(evaluation: Evaluation) -> Evaluation:
+        def work(batch: list[Evaluation]) -> None:
             executor = idle.get()
             try:
-                with evaluation.catching_failure():
-                    step(evaluation, executor)
+                with catching_failure(batch):
+                    step(batch, executor)
             finally:
                 idle.put(executor)
-            return evaluation
 
         if workers == 1:  # In this thread, Ctrl-C also ends a build or a wait for a lock.
-            return [work(each) for each in evaluations]
+            for batch in batches:
+                work(batch)
+            return
         # One model of each family goes first, so that their libraries are imported side by side.
-        firsts = {each.model.family: each for each in reversed(evaluations)}
-        order = sorted(evaluations, key=lambda each: each is not firsts[each.model.family])
+        firsts = {each[0].model.family: each for each in reversed(batches)}
+        order = sorted(batches, key=lambda each: each is not firsts[each[0].model.family])
         pool = ThreadPoolExecutor(workers)
         try:
             list(pool.map(work, order))
-            return evaluations
         except BaseException:
             self.executor.cancelled.set()
             raise
@@ -91,17 +109,14 @@ class Dispatcher:
             pool.shutdown(cancel_futures=True)
 
     def _apply_on_slurm(
-        self,
-        step: Step,
-        evaluations: list[Evaluation],
-        other_families: Iterable[Family],
-    ) -> list[Evaluation]:
+        self, step: ModelStep, batches: list[list[Evaluation]], other_families: Iterable[Family]
+    ) -> list[list[Evaluation]]:
         for family in other_families:
             self.executor.runtime.build(family)
-        for evaluation in evaluations:
-            with evaluation.catching_failure():
-                self.executor.runtime.build(evaluation.model.family)
-        ready = [each for each in evaluations if each.error is None]
+        for batch in batches:
+            with catching_failure(batch):
+                self.executor.runtime.build(batch[0].model.family)
+        ready = {n: batch for n, batch in enumerate(batches) if not all(e.error for e in batch)}
         request, store = self._request, self.executor.store
         # Compute nodes must use the runtime whose environments were built here.
         here = dict.fromkeys(["partition", "account", "cpus", "memory"])
@@ -118,19 +133,25 @@ class Dispatcher:
             request.cpus,
             request.memory,
         )
-        outcomes = iter(map_on_slurm(task, ready, options, store.path("slurm", "logs")))
-        done = []
-        for evaluation in evaluations:
-            outcome = evaluation if evaluation.error else next(outcomes)
-            if isinstance(outcome, HarnessError):
-                outcome = replace(evaluation, error=outcome)
-            done.append(outcome)
+        outcomes = map_on_slurm(task, list(ready.values()), options, store.path("slurm", "logs"))
+        done = list(batches)
+        for number, outcome in zip(ready, outcomes, strict=True):
+            with catching_failure(batches[number]):
+                if isinstance(outcome, HarnessError):
+                    raise outcome
+                done[number] = outcome
         return done
 
 
+def one_by_one(step: Step, evaluations: list[Evaluation], executor: Executor) -> None:
+    for each in evaluations:
+        with catching_failure([each]):
+            step(each, executor)
+
+
 def _apply_on_node(
-    request: Request, store: Store, run_id: str, step: Step, evaluation: Evaluation
-) -> Evaluation:
+    request: Request, store: Store, run_id: str, step: ModelStep, batch: list[Evaluation]
+) -> list[Evaluation]:
     with closing(Dispatcher(request, store, run_id)) as dispatcher:
-        dispatcher.confirm_gpus(evaluation.model.family)
-        return dispatcher.apply(step, [evaluation])[0]
+        dispatcher.confirm_gpus(batch[0].model.family)
+        return dispatcher.apply_by_model(step, batch, ())

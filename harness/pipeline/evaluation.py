@@ -1,6 +1,6 @@
-"""One model's way through the stages: profile, extract, probe."""
+"""What is known of one model, and the jobs that need nothing but that model."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,11 +11,11 @@ from harness.contract.cost import ProfileJob, ProfileResult
 from harness.contract.features import ExtractJob, ExtractResult, Form
 from harness.contract.model import Loading, ModelSpec
 from harness.environments.families import Family
-from harness.errors import HarnessError, UnreachableError, explained
+from harness.errors import HarnessError, InputError, UnreachableError, explained
 from harness.jobs.execute import Executor, Finished
 from harness.models.model import SUPPLY_CHECKPOINT, Model
 from harness.pipeline.plan import Plan
-from harness.pipeline.resolution import Rejected
+from harness.pipeline.resolution import Rejected, combined
 from harness.results.quality import LinearProbe, TrainedProbe
 from harness.results.run import FeatureSummary, JobRecord, Screening, Skipped
 
@@ -25,23 +25,31 @@ class Evaluation:
     """What is known of a model so far. A failure keeps what came before it."""
 
     model: Model
+    tasks_left_out: Collection[str] = ()
     profile: ProfileResult | None = None
     features: FeatureSummary | None = None
     loadings: list[Loading] = field(default_factory=list)
     probes: dict[str, TrainedProbe | LinearProbe] = field(default_factory=dict)
-    # The deeper cut of the same model whose features its probes read, if there is one.
-    extracted_depth: int | None = None
-    # The number of states of each cut that reads them.
-    sharing_cuts: list[int] = field(default_factory=list)
+    # By task, how many of its first states are probed.
+    states_to_probe: dict[str, int] = field(default_factory=dict)
     screening: Screening | None = None
     skipped: list[Skipped] = field(default_factory=list)
     jobs: list[JobRecord] = field(default_factory=list)
     logs: dict[str, str] = field(default_factory=dict)
-    error: HarnessError | None = None
+    errors: list[HarnessError] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return self.model.name
+
+    @property
+    def error(self) -> HarnessError | None:
+        return combined(self.errors) if self.errors else None
+
+    @property
+    def can_go_on(self) -> bool:
+        """A model that does not suit one task may still suit the others."""
+        return all(isinstance(each, InputError) for each in self.errors)
 
     @property
     def is_untrained(self) -> bool:
@@ -52,21 +60,29 @@ class Evaluation:
         """Its place in a screening, if it has one."""
         return self.screening.position if self.screening else None
 
+    @property
+    def is_in_the_running(self) -> bool:
+        return not (self.errors or (self.screening and self.screening.dropped))
+
+    def note_screening(self, **findings: object) -> None:
+        self.screening = self.screening and self.screening.model_copy(update=findings)
+
+    @property
+    def cuts_are_prefixes(self) -> bool:
+        """Whether a cut's states are the first of any deeper cut's."""
+        return any(each.is_prefix for each in self.loadings)
+
     def seed(self, plan: Plan) -> dict[str, Any]:
         """For a job that builds the model. Trained weights give the same states for any --seed."""
         return {"seed": plan.settings.seed} if self.is_untrained else {}
 
-    def extraction(
-        self, plan: Plan, executor: Executor, spec: ModelSpec, audio: Input, form: Form
-    ) -> ExtractJob:
-        assert self.profile is not None
-        is_as_counted = self.profile.method == "shapes" and spec.options == self.model.spec.options
+    def extract_job(self, plan: Plan, spec: ModelSpec, audio: Input, form: Form) -> ExtractJob:
+        counted = self.profile if spec.options == self.model.spec.options else None
         return ExtractJob(
             model=spec,
             audio=audio,
             form=form,
-            stride=self.profile.stride if is_as_counted else None,
-            device=executor.device,
+            stride=counted.stride if counted and counted.method == "shapes" else None,
             tf32=plan.settings.tf32,
             tuned_kernels=plan.settings.tuned_kernels,
             **self.seed(plan),
@@ -94,26 +110,19 @@ class Evaluation:
         self.jobs.append(finished.record)
         return finished
 
-    @contextmanager
-    def catching_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except (HarnessError, OSError) as error:
-            self.error = explained(error)
-
-    def can_run(self, stage: str, plan: Plan, why_no_input: UnreachableError | None) -> bool:
+    def can_run(self, stage: str, plan: Plan) -> bool:
         """Whether a stage has real weights and its input. If not, that is noted, or an error."""
-        missing = [error for error in (self._why_no_weights(), why_no_input) if error]
+        missing = [e for e in (self._why_no_weights(), plan.unreachable.get(stage)) if e]
         if missing and plan.request.strict:
             raise missing[0]
         self.skipped += [Skipped(stage=stage, cause=e.cause, remedy=e.remedy) for e in missing]
         return not missing
 
     def _why_no_weights(self) -> UnreachableError | None:
-        assert self.profile is not None
         spec = self.model.spec
         loads_weights = spec.checkpoint is not None and spec.checkpoint.has_weights
-        if loads_weights or spec.adapter or spec.random_weights or self.profile.params == 0:
+        needs_none = self.profile and self.profile.params == 0
+        if loads_weights or spec.adapter or spec.random_weights or needs_none:
             return None
         return self.model.unreachable or UnreachableError(
             f"{self.model.name} has an architecture but no weights.", SUPPLY_CHECKPOINT
@@ -127,7 +136,31 @@ class Evaluation:
 Outcome = Evaluation | Rejected
 
 
-def profile(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
+@contextmanager
+def catching_failure(evaluations: Iterable[Evaluation]) -> Iterator[None]:
+    try:
+        yield
+    except (HarnessError, OSError) as error:
+        for each in evaluations:
+            each.errors.append(explained(error))
+
+
+def on_machine(job: ExtractJob, executor: Executor, *, bfloat16: bool = False) -> ExtractJob:
+    chosen = {"device": executor.device, "bfloat16": bfloat16 and executor.has_bfloat16}
+    return job.model_copy(update=chosen)
+
+
+def measure(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
+    """All that comes before the probes."""
+    counted = _profile(plan, evaluation, executor)
+    if plan.settings.extract and evaluation.can_run("extraction", plan) and plan.audio:
+        _extract(plan, plan.audio, evaluation, executor)
+    if plan.recipe and evaluation.can_run("probes", plan):
+        tasks = [task for task in plan.tasks if task not in evaluation.tasks_left_out]
+        evaluation.states_to_probe = dict.fromkeys(tasks, counted.layers)
+
+
+def _profile(plan: Plan, evaluation: Evaluation, executor: Executor) -> ProfileResult:
     model, settings = evaluation.model, plan.settings
     job = ProfileJob(
         model=model.spec,
@@ -146,14 +179,12 @@ def profile(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
     evaluation.note_loading(counted.loading)
     # It may name paths of this machine. What readers need of it is recorded with the model.
     evaluation.profile = counted.model_copy(update={"loading": Loading()})
+    return counted
 
 
-def extract(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
-    if not evaluation.can_run("extraction", plan, plan.why_no_audio):
-        return
-    assert plan.audio is not None
-    job = evaluation.extraction(plan, executor, evaluation.model.spec, plan.audio, "raw")
-    stored, _ = evaluation.extract(executor, job, "extract")
+def _extract(plan: Plan, audio: Input, evaluation: Evaluation, executor: Executor) -> None:
+    job = evaluation.extract_job(plan, evaluation.model.spec, audio, "raw")
+    stored, _ = evaluation.extract(executor, on_machine(job, executor), "extract")
     evaluation.features = FeatureSummary(
         layers=stored.layers,
         width=stored.width,

@@ -18,10 +18,9 @@ from harness.contract.features import ExtractResult, frames_file
 from harness.corpora.folders import existing_folder
 from harness.corpora.profiling_audio import own_recordings
 from harness.errors import InputError
-from harness.jobs.execute import Executor
 from harness.models.model import Model
-from harness.pipeline.evaluation import Evaluation, extract, profile
-from harness.pipeline.plan import Plan, outline
+from harness.pipeline.evaluation import Evaluation, measure
+from harness.pipeline.plan import outline
 from harness.pipeline.request import FeaturesRequest, as_request
 from harness.pipeline.run import dispatching, ready
 
@@ -50,12 +49,12 @@ class Features(Mapping[str, NDArray[np.float32]]):
 
 
 def features(request: FeaturesRequest) -> Features:
-    plan = outline("run", as_request(request, strict=True))
-    with dispatching(plan.request) as dispatcher:
-        plan, (model, *others) = ready(plan, dispatcher)
+    asked = outline("run", as_request(request, strict=True))
+    with dispatching(asked.request) as dispatcher:
+        plan, (model, *others) = ready(asked, dispatcher)
         if others or not isinstance(model, Model):
             raise InputError("Features are written for one model at a time.", "Name just one.")
-        (evaluation,) = dispatcher.apply(partial(_extract, plan), [Evaluation(model)])
+        (evaluation,) = dispatcher.apply(partial(measure, plan), [Evaluation(model)])
         if evaluation.error:
             raise evaluation.error
         folder = dispatcher.executor.store.path("extract", evaluation.jobs[-1].key)
@@ -70,11 +69,6 @@ def features(request: FeaturesRequest) -> Features:
     for remark in ["Its weights are untrained."] * evaluation.is_untrained + stored.loading.remarks:
         say(f"{model.name}: {remark}", "yellow")
     return Features(files, stored.stride, evaluation.is_untrained)
-
-
-def _extract(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
-    profile(plan, evaluation, executor)
-    extract(plan, evaluation, executor)
 
 
 def _copied(

@@ -12,7 +12,7 @@ from harness.corpora.profiling import STANDARD_ID
 from harness.models.zero_point import is_zero_point
 from harness.pipeline.evaluation import Outcome
 from harness.pipeline.plan import Plan
-from harness.pipeline.resolution import Rejected, name_at_depth
+from harness.pipeline.resolution import Rejected
 from harness.report.source_digest import report_edition
 from harness.results.quality import LinearProbe, TrainedProbe
 from harness.results.run import ANALYSIS_REVISION, ModelResult, Results
@@ -36,11 +36,11 @@ def results_of(models: list[ModelResult], plan: Plan) -> Results:
         command=plan.command,
         settings=plan.settings,
         utterance_set=plan.utterances,
-        protocol=plan.suite.protocol if plan.suite else None,
+        protocol=plan.protocol,
         recipe_sha256=hashlib.sha256(plan.recipe.text.encode()).hexdigest()
         if plan.recipe
         else None,
-        tasks=plan.suite.records if plan.suite else {},
+        tasks={task: prepared.record for task, prepared in plan.tasks.items()},
         models=models,
     )
 
@@ -65,7 +65,7 @@ def _model_result(outcome: Outcome, number: int, plan: Plan) -> ModelResult:
         random_weights=outcome.is_untrained,
         remarks=list(dict.fromkeys(each for load in outcome.loadings for each in load.remarks)),
         depth=depth,
-        cut_from=name.removesuffix(name_at_depth("", depth)) if depth else None,
+        cut_from=(model.cut_from or name) if depth else None,
         zero_point=is_zero_point(model.manifest),
         inputs=model.input_digests(),
         cost=summarise(outcome.profile) if outcome.profile else None,

@@ -27,8 +27,7 @@ def profile_live(module: Any, request: Request) -> Run:
                 "Leave it out, or name the model in a manifest.",
             )
     name = type(module).__name__
-    plan = outline("profile", replace(request, targets=name))
-    plan = with_inputs(plan, Store.default())
+    plan = with_inputs(outline("profile", replace(request, targets=name)), Store.default())
     profile, inside = profile_module(module, plan.utterances.lengths, plan.audio)
     build = Build(runtime=LIVE_RUNTIME, family="live", environment_id="", lock_sha256=None)
     model = ModelResult(

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from harness.analysis.anchors import SavedAnchors, read_anchors
 from harness.analysis.score import scored_metrics
@@ -20,15 +22,18 @@ from harness.results.run import COST_SUITE, Settings, UtteranceSet
 from harness.store.entries import Store
 
 if TYPE_CHECKING:  # These bring in the audio libraries, which counting does without.
-    from harness.suites.prepare import PreparedSuite
+    from harness.suites.prepare import PreparedSuite, PreparedTask
     from harness.suites.recipe import Suite
 
 LINEAR_SUITE = "linear"
 
+T = TypeVar("T")
+ProfiledAudio = tuple[UtteranceSet, Input]
+
 
 @dataclass(frozen=True)
-class Plan:
-    """What all the models of a run share. `outline` starts it, and `with_inputs` completes it."""
+class Outline:
+    """A request that has passed every check that needs no input."""
 
     # As the run records it.
     command: list[str]
@@ -37,23 +42,52 @@ class Plan:
     # None for cost alone.
     recipe: Suite | None = None
     anchors: SavedAnchors | None = None
-    utterances: UtteranceSet = field(default_factory=standard_lengths)
-    audio: Input | None = None
-    why_no_audio: UnreachableError | None = None
-    suite: PreparedSuite | None = None
-    why_no_suite: UnreachableError | None = None
     probes_family: Family = field(default_factory=lambda: Family.bundled("probes"))
 
     @property
     def needs_weights(self) -> bool:
         return self.settings.extract or self.recipe is not None
 
-    def with_settings(self, **changes: object) -> Plan:
+    def with_settings(self, **changes: object) -> Self:
         return replace(self, settings=self.settings.model_copy(update=changes))
 
 
-def outline(verb: str, request: Request, asked: Request | ReproduceRequest | None = None) -> Plan:
-    """All that can be checked at once. `asked` is what the user wrote, if that was changed."""
+@dataclass(frozen=True, kw_only=True)
+class Plan(Outline):
+    """With all that a run's models share, on the disk and hashed."""
+
+    utterances: UtteranceSet
+    # Their recordings, if they are at hand.
+    audio: Input | None
+    protocol: str | None
+    tasks: Mapping[str, PreparedTask]
+    # By stage, why its input could not be had.
+    unreachable: Mapping[str, UnreachableError]
+
+    @classmethod
+    def of(
+        cls,
+        outline: Outline,
+        audio: ProfiledAudio | UnreachableError | None = None,
+        suite: PreparedSuite | UnreachableError | None = None,
+    ) -> Plan:
+        inputs = {"extraction": audio, "probes": suite}
+        utterances, recordings = audio if isinstance(audio, tuple) else (standard_lengths(), None)
+        prepared = None if isinstance(suite, UnreachableError) else suite
+        return cls(
+            **vars(outline),
+            utterances=utterances,
+            audio=recordings,
+            protocol=prepared.protocol if prepared else None,
+            tasks=prepared.tasks if prepared else {},
+            unreachable={s: e for s, e in inputs.items() if isinstance(e, UnreachableError)},
+        )
+
+
+def outline(
+    verb: str, request: Request, asked: Request | ReproduceRequest | None = None
+) -> Outline:
+    """`asked` is what the user wrote, if that was changed."""
     command = public_command(asked or request, verb)
     suite = str(
         request.suite or (LINEAR_SUITE if request.dataset or verb == "screen" else COST_SUITE)
@@ -66,7 +100,7 @@ def outline(verb: str, request: Request, asked: Request | ReproduceRequest | Non
         for_probes = ("dataset", "tasks", "seeds", "sweep", "fraction", "anchors")
         _refuse(request, ("column", "audio_root"), "a dataset", "Add --dataset NAME=PATH.")
         _refuse(request, for_probes, "probes, and suite cost has none", "Add --suite quick.")
-        return Plan(command, request, settings)
+        return Outline(command, request, settings)
 
     from harness.suites.recipe import load_suite
 
@@ -83,55 +117,52 @@ def outline(verb: str, request: Request, asked: Request | ReproduceRequest | Non
         update={"suite": recipe.name, "tasks": tasks, "bfloat16": bfloat16}
     )
     anchors = read_anchors(user_path(request.anchors)) if request.anchors else None
-    return Plan(command, request, settings, recipe, anchors)
+    return Outline(command, request, settings, recipe, anchors)
 
 
-def with_inputs(plan: Plan, store: Store) -> Plan:
-    if plan.recipe is None:
-        wanted = plan.settings.extract or "librispeech" in plan.request.corpora
-        return with_profiled_audio(plan, store) if wanted or plan.request.audio else plan
-    is_linear = plan.recipe.recipe.probing == "linear"
-    plan = with_suite(plan, store)
-    if plan.request.audio:
-        return with_profiled_audio(plan, store)
+def with_inputs(outline: Outline, store: Store) -> Plan:
+    request, recipe = outline.request, outline.recipe
+    if recipe is None:
+        wanted = outline.settings.extract or request.audio or "librispeech" in request.corpora
+        return Plan.of(outline, if_reachable(profiled_audio, outline, store) if wanted else None)
+    suite = if_reachable(partial(prepared_suite, recipe), outline, store)
+    if request.audio:
+        return Plan.of(outline, profiled_audio(outline, store), suite)
     # A suite needs only its own data. The 32 recordings are used if they happen to be at hand.
+    audio = None
     with suppress(HarnessError), offline("a suite does not need it"):
-        plan = with_profiled_audio(plan, store)
-    extract = plan.settings.extract and plan.audio is not None and not is_linear
-    return plan.with_settings(extract=extract)
+        audio = profiled_audio(outline, store)
+    extract = outline.settings.extract and audio is not None and recipe.recipe.probing != "linear"
+    return Plan.of(outline.with_settings(extract=extract), audio, suite)
 
 
-def with_suite(plan: Plan, store: Store) -> Plan:
+def if_reachable(
+    get: Callable[[Outline, Store], T], outline: Outline, store: Store
+) -> T | UnreachableError:
+    try:
+        return get(outline, store)
+    except UnreachableError as error:
+        if outline.request.strict:
+            raise
+        return error
+
+
+def prepared_suite(recipe: Suite, outline: Outline, store: Store) -> PreparedSuite:
     from harness.suites.prepare import prepare_suite
 
-    assert plan.recipe is not None
-    try:
-        suite = prepare_suite(store, plan.recipe, plan.request.corpora, plan.settings)
-    except UnreachableError as error:
-        if plan.request.strict:
-            raise
-        return replace(plan, why_no_suite=error)
-    if plan.anchors:
-        plan.anchors.require_protocol(suite.protocol)
-        plan.anchors.require_metrics(scored_metrics(suite.records))
-    return replace(plan, suite=suite)
+    suite = prepare_suite(store, recipe, outline.request.corpora, outline.settings)
+    if outline.anchors:
+        outline.anchors.require_protocol(suite.protocol)
+        outline.anchors.require_metrics(scored_metrics(suite.records))
+    return suite
 
 
-def with_profiled_audio(plan: Plan, store: Store) -> Plan:
+def profiled_audio(outline: Outline, store: Store) -> ProfiledAudio:
     from harness.corpora.profiling_audio import own_audio, standard_audio
 
-    request = plan.request
-    try:
-        utterances, audio = (
-            own_audio(store, user_path(request.audio))
-            if request.audio
-            else standard_audio(store, request.corpora)
-        )
-    except UnreachableError as error:
-        if request.strict:
-            raise
-        return replace(plan, why_no_audio=error)
-    return replace(plan, utterances=utterances, audio=audio)
+    if folder := outline.request.audio:
+        return own_audio(store, user_path(folder))
+    return standard_audio(store, outline.request.corpora)
 
 
 def _refuse(request: Request, options: tuple[str, ...], reason: str, remedy: str) -> None:

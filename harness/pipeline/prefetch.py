@@ -7,7 +7,7 @@ from functools import partial
 from harness.basics.terminal import say
 from harness.corpora.catalogue import CORPUS_NAMES, fetch_corpus
 from harness.errors import HarnessError
-from harness.pipeline.plan import outline, with_profiled_audio, with_suite
+from harness.pipeline.plan import outline, prepared_suite, profiled_audio
 from harness.pipeline.request import Request
 from harness.pipeline.resolution import raise_all, resolve_targets
 from harness.results.tasks import task_label
@@ -25,9 +25,9 @@ def prefetch(names: list[str], request: Request, store: Store) -> None:
     if plan.recipe:
         for task in plan.recipe.chosen_tasks(plan.settings.tasks):
             one = plan.with_settings(tasks=[task])
-            steps[f"the {task_label(task)} data"] = partial(with_suite, one, store)
+            steps[f"the {task_label(task)} data"] = partial(prepared_suite, plan.recipe, one, store)
     elif not names or any(name.lower() not in CORPUS_NAMES for name in names):
-        steps["the 32 utterances"] = partial(with_profiled_audio, plan, store)
+        steps["the 32 utterances"] = partial(profiled_audio, plan, store)
 
     errors = []
     for name, step in steps.items():

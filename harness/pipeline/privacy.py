@@ -13,7 +13,7 @@ from harness.fetch.network import without_secrets
 from harness.models.manifest import Manifest
 from harness.models.model import Model
 from harness.pipeline.command import HIDDEN
-from harness.pipeline.plan import Plan
+from harness.pipeline.plan import Outline
 
 _ADDRESS = re.compile(r"(?i)\b[a-z][a-z0-9+.-]*://[^\s'\"]+")
 # In an address: a user or password, or a signed query. Source may have placeholders for them.
@@ -58,7 +58,7 @@ class Scrubber:
         self._secrets = sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len)[::-1]
 
     @classmethod
-    def of_run(cls, plan: Plan, store: Path, models: list[Model]) -> Self:
+    def of_run(cls, plan: Outline, store: Path, models: list[Model]) -> Self:
         request = plan.request
         typed = [*request.typed_targets, request.checkpoint, request.suite, request.anchors]
         folders = [store, *request.corpora.values(), *request.datasets.values()]

@@ -1,121 +1,130 @@
-"""Extracts a suite's features once, and fits each task's probe to them."""
+"""Carries out extractions, and fits the probes that read each."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from harness.contract.audio import SAMPLE_RATE
 from harness.contract.base import RESULT_FILE, Input
-from harness.contract.features import BYTES_PER_VALUE, ExtractJob
+from harness.contract.features import ExtractJob
 from harness.contract.linear import Fold, LinearJob, LinearResult, cut_file
 from harness.contract.probes import Output, ProbeJob, ProbeResult, TaskJob
-from harness.errors import HarnessError, InputError
 from harness.jobs.execute import Executor, Finished
-from harness.pipeline.evaluation import Evaluation
+from harness.pipeline.evaluation import Evaluation, catching_failure, on_machine
+from harness.pipeline.extractions import Extraction, Reader
 from harness.pipeline.plan import Plan
-from harness.pipeline.resolution import raise_all
 from harness.results.quality import LinearProbe, TrainedProbe
 from harness.tasks.measures import without_text
 
-if TYPE_CHECKING:
-    from harness.suites.prepare import PreparedTask
+
+def probe(
+    plan: Plan, extractions: Iterable[Extraction], cuts: list[Evaluation], executor: Executor
+) -> None:
+    """Those of the extractions that these cuts of one model read."""
+    by_name = {each.name: each for each in cuts}
+    own = [
+        _Jobs.of(each, plan, by_name, executor)
+        for each in extractions
+        if any(reader.model in by_name for reader in each.readers)
+    ]
+    if needs := [each.bytes_to_write() for each in own]:
+        needed = max(needs) if plan.request.evict else sum(needs)
+        executor.store.require_space(needed, f"Extracting {cuts[0].name}")
+    for each in own:
+        each.run()
 
 
 @dataclass(frozen=True)
-class Round:
-    """One extraction, and the probes that read it."""
+class _Jobs:
+    """An extraction's jobs on one machine."""
 
-    extraction: ExtractJob
+    plan: Plan
+    executor: Executor
+    extract: ExtractJob
     key: str
-    probes: dict[str, TaskJob]
     feature_bytes: int
+    probes: list[tuple[Evaluation, Reader, TaskJob]]
 
-
-def plan_rounds(
-    plan: Plan, tasks: Collection[str], evaluation: Evaluation, executor: Executor
-) -> list[Round]:
-    assert plan.suite is not None
-    assert evaluation.profile is not None
-    model, shape = evaluation.model, evaluation.profile
-    rounds: dict[str, Round] = {}
-    for task, prepared in plan.suite.tasks.items():
-        if task not in tasks:
-            continue
-        spec = model.spec_for(prepared.record.kind)
-        spec = spec.model_copy(update={"depth": evaluation.extracted_depth or spec.depth})
-        job = evaluation.extraction(plan, executor, spec, prepared.audio, prepared.form)
-        job = job.model_copy(update={"bfloat16": plan.settings.bfloat16 and executor.has_bfloat16})
-        key = executor.key(job, model.family)
-        frames = prepared.seconds * SAMPLE_RATE / shape.stride
-        per_state = frames * BYTES_PER_VALUE[prepared.form] + prepared.utterances * 4
-        rounds.setdefault(key, Round(job, key, {}, int(per_state * shape.layers * shape.width)))
+    @classmethod
+    def of(
+        cls, extraction: Extraction, plan: Plan, by_name: dict[str, Evaluation], executor: Executor
+    ) -> _Jobs:
+        readers = [(by_name[r.model], r) for r in extraction.readers if r.model in by_name]
+        job = on_machine(extraction.job, executor, bfloat16=plan.settings.bfloat16)
+        key = executor.key(job, readers[0][0].model.family)
         # Named by their key, not their bytes, so that a stored probe outlives its features.
         features = Input(path=executor.store.path(job.stage, key), sha256=key)
-        probing = _job(task, prepared, features, plan, executor)
-        rounds[key].probes[task] = _on_own_states(probing, evaluation)
-    return list(rounds.values())
+        probes = [(e, r, _probe_job(plan, extraction, r, features, executor)) for e, r in readers]
+        return cls(plan, executor, job, key, extraction.feature_bytes, probes)
+
+    def bytes_to_write(self) -> int:
+        if not self._needs_features():
+            return 0
+        return max(0, self.feature_bytes - self.executor.store.size(self.extract.stage, self.key))
+
+    def run(self) -> None:
+        probes = [probe for probe in self.probes if probe[0].can_go_on]
+        if not probes:
+            return
+        readers = list({evaluation.name: evaluation for evaluation, *_ in probes}.values())
+        label = "-".join(["extract", *dict.fromkeys(job.task for *_, job in probes)])
+        store, family = self.executor.store, self.plan.probes_family
+        with catching_failure(readers), store.hold(self.extract.stage, self.key):
+            if self._needs_features():
+                readers[0].extract(self.executor, self.extract, label)
+            for evaluation, reader, job in probes:
+                if evaluation.can_go_on:
+                    with catching_failure([evaluation]):
+                        finished = evaluation.run(self.executor, job, family, f"probe-{job.task}")
+                        evaluation.probes[job.task] = self._record(reader, job, finished)
+            if self.plan.request.evict and all(each.can_go_on for each in readers):
+                store.remove(self.extract.stage, self.key)
+
+    def _needs_features(self) -> bool:
+        family = self.plan.probes_family
+        return not all(self.executor.is_done(job, family) for *_, job in self.probes)
+
+    def _record(
+        self, reader: Reader, job: TaskJob, finished: Finished
+    ) -> TrainedProbe | LinearProbe:
+        prepared = self.plan.tasks[job.task]
+        is_private = prepared.record.is_own and not self.plan.settings.include_private
+
+        def public(outputs: list[Output]) -> list[Output]:
+            has_transcripts = not prepared.record.classes
+            return list(map(without_text, outputs)) if is_private and has_transcripts else outputs
+
+        provenance: dict[str, Any] = {
+            "extraction": self.key,
+            "extracted_utterances": prepared.utterances,
+            "protocol": prepared.protocol,
+        }
+        if isinstance(job, ProbeJob):
+            trained = finished.result(ProbeResult)
+            trials = [
+                trial.model_copy(update={"outputs": trial.outputs and public(trial.outputs)})
+                for trial in trained.trials
+            ]
+            return TrainedProbe(
+                **dict(trained) | {"trials": trials},
+                training=job.training,
+                split_sizes=prepared.record.sizes[0],
+                **provenance,
+            )
+        has_cuts = isinstance(job, LinearJob) and job.cuts
+        file = cut_file(reader.states) if has_cuts else RESULT_FILE
+        fitted = LinearResult.read(finished.folder / file)
+        fields = dict(fitted) | {"outputs": public(fitted.outputs)}
+        return LinearProbe(**fields, **provenance, tried_bfloat16=self.extract.bfloat16)
 
 
-def _on_own_states(job: TaskJob, evaluation: Evaluation) -> TaskJob:
-    """A cut model may read a deeper one's features. Linear probes of all cuts are one job."""
-    assert evaluation.profile is not None
-    if len(evaluation.sharing_cuts) < 2:
-        return job
-    if isinstance(job, LinearJob):
-        return job.model_copy(update={"cuts": evaluation.sharing_cuts})
-    is_deepest = evaluation.extracted_depth == evaluation.model.spec.depth
-    return job if is_deepest else job.model_copy(update={"states": evaluation.profile.layers})
-
-
-def probe(plan: Plan, tasks: Collection[str], evaluation: Evaluation, executor: Executor) -> None:
-    rounds = plan_rounds(plan, tasks, evaluation, executor)
-    evict = plan.request.evict and evaluation.extracted_depth is None
-    needs = [_bytes_to_write(each, plan, executor) for each in rounds]
-    executor.store.require_space(
-        max(needs, default=0) if evict else sum(needs), f"Extracting {evaluation.name}"
-    )
-    refusals: list[HarnessError] = []
-    for each in rounds:
-        with executor.store.hold(each.extraction.stage, each.key), _noting(refusals):
-            if _needs_features(each, plan, executor):
-                evaluation.extract(executor, each.extraction, "-".join(["extract", *each.probes]))
-            for task, job in each.probes.items():
-                with _noting(refusals):
-                    finished = evaluation.run(executor, job, plan.probes_family, f"probe-{task}")
-                    evaluation.probes[task] = _record(job, each, finished, plan, evaluation)
-            if evict:
-                executor.store.remove(each.extraction.stage, each.key)
-    raise_all(refusals)
-
-
-@contextmanager
-def _noting(refusals: list[HarnessError]) -> Iterator[None]:
-    """A model that does not suit one task may still suit the others."""
-    try:
-        yield
-    except InputError as error:
-        refusals.append(error)
-
-
-def _needs_features(each: Round, plan: Plan, executor: Executor) -> bool:
-    return not all(executor.is_done(job, plan.probes_family) for job in each.probes.values())
-
-
-def _bytes_to_write(each: Round, plan: Plan, executor: Executor) -> int:
-    if not _needs_features(each, plan, executor):
-        return 0
-    return max(0, each.feature_bytes - executor.store.size(each.extraction.stage, each.key))
-
-
-def _job(
-    task: str, prepared: PreparedTask, features: Input, plan: Plan, executor: Executor
+def _probe_job(
+    plan: Plan, extraction: Extraction, reader: Reader, features: Input, executor: Executor
 ) -> TaskJob:
-    settings = plan.settings
+    settings, prepared = plan.settings, plan.tasks[reader.task]
     common: dict[str, Any] = {
-        "task": task,
+        "task": reader.task,
         "kind": prepared.record.kind,
         "metric": prepared.record.metrics[0],
         "spelling": prepared.spelling,
@@ -125,48 +134,20 @@ def _job(
         "tf32": settings.tf32,
     }
     if prepared.training:
-        seeds = [settings.seed + offset for offset in range(settings.seeds)]
-        common |= prepared.folds[0].items()
-        return ProbeJob(**common, training=prepared.training, seed=settings.seed, seeds=seeds)
+        return ProbeJob(
+            **common | dict[str, Any](prepared.folds[0].items()),
+            states=reader.states if reader.states < extraction.states else None,
+            training=prepared.training,
+            seed=settings.seed,
+            seeds=[settings.seed + offset for offset in range(settings.seeds)],
+        )
     examples = {e.id: e for fold in prepared.folds for part in fold.values() for e in part}
     positions = {name: position for position, name in enumerate(examples)}
     folds = [
         Fold(**{split: [positions[each.id] for each in part] for split, part in fold.items()})
         for fold in prepared.folds
     ]
-    return LinearJob(**common, examples=list(examples.values()), folds=folds)
-
-
-def _record(
-    job: TaskJob, fed_by: Round, finished: Finished, plan: Plan, evaluation: Evaluation
-) -> TrainedProbe | LinearProbe:
-    assert plan.suite is not None
-    prepared = plan.suite.tasks[job.task]
-    is_private = prepared.record.is_own and not plan.settings.include_private
-
-    def public(outputs: list[Output]) -> list[Output]:
-        has_transcripts = not prepared.record.classes
-        return list(map(without_text, outputs)) if is_private and has_transcripts else outputs
-
-    provenance: dict[str, Any] = {
-        "extraction": job.features.sha256,
-        "extracted_utterances": prepared.utterances,
-        "protocol": prepared.protocol,
-    }
-    if isinstance(job, LinearJob):
-        assert evaluation.profile is not None
-        own = cut_file(evaluation.profile.layers) if job.cuts else RESULT_FILE
-        fitted = LinearResult.read(finished.folder / own)
-        fields = dict(fitted) | {"outputs": public(fitted.outputs)}
-        return LinearProbe(**fields, **provenance, tried_bfloat16=fed_by.extraction.bfloat16)
-    assert isinstance(job, ProbeJob)
-    trained = finished.result(ProbeResult)
-    trials = [
-        t.model_copy(update={"outputs": t.outputs and public(t.outputs)}) for t in trained.trials
-    ]
-    return TrainedProbe(
-        **dict(trained) | {"trials": trials},
-        training=job.training,
-        split_sizes=prepared.record.sizes[0],
-        **provenance,
-    )
+    # The linear probes of all cuts are one job.
+    cuts = sorted({each.states for each in extraction.readers if each.task == reader.task})
+    cuts = [] if cuts == [extraction.states] else cuts
+    return LinearJob(**common, examples=list(examples.values()), folds=folds, cuts=cuts)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from harness.analysis.anchors import SavedAnchors, anchors_of, recorded_anchors
@@ -16,12 +17,20 @@ from harness.basics.paths import user_path
 from harness.basics.terminal import say
 from harness.corpora.profiling import STANDARD_ID
 from harness.environments.families import FAMILIES, Family
-from harness.errors import HarnessError, InputError
+from harness.errors import HarnessError, InputError, UnreachableError
 from harness.fetch.download import file_name
 from harness.models.model import Model, resolve
 from harness.models.targets import Target, read_manifest
 from harness.pipeline.command import HIDDEN
-from harness.pipeline.plan import Plan, outline, with_profiled_audio, with_suite
+from harness.pipeline.evaluation import Evaluation
+from harness.pipeline.plan import (
+    Outline,
+    Plan,
+    if_reachable,
+    outline,
+    prepared_suite,
+    profiled_audio,
+)
 from harness.pipeline.request import ReproduceRequest, as_request
 from harness.pipeline.resolution import raise_all
 from harness.pipeline.run import dispatching, evaluate_all
@@ -44,18 +53,17 @@ def reproduce(request: ReproduceRequest) -> Reproduction:
     with locate(path) as location:
         folder = location.folder.absolute()
         _require_trust(request, _foreign_code(folder, original))
-        plan = _outline(request, folder, original)
-        with dispatching(plan.request) as dispatcher:
-            store, missing, models = dispatcher.executor.store, list[HarnessError](), []
+        asked = _outline(request, folder, original)
+        with dispatching(asked.request) as dispatcher:
+            store, missing, fresh = dispatcher.executor.store, list[HarnessError](), []
             for recorded in original.models:
                 with _noting(missing):
-                    models.append(_model(folder, recorded, plan, request.checkpoints, store))
-            plan = _with_inputs(plan, original, store, missing)
-            raise_all(missing, "Nothing was run. To reproduce this run, first supply:")
+                    model = _model(folder, recorded, asked, request.checkpoints, store)
+                    fresh.append(Evaluation(model, original.tasks.keys() - recorded.tasks))
+            plan = _with_inputs(asked, original, store, missing)
             if plan.needs_weights or plan.settings.latency:
-                dispatcher.confirm_gpus(models[0].family)
-            tasks = {model.name: list(model.tasks) for model in original.models}
-            again = finish(evaluate_all(models, plan, dispatcher, tasks), plan, dispatcher.executor)
+                dispatcher.confirm_gpus(fresh[0].model.family)
+            again = finish(evaluate_all(fresh, plan, dispatcher), plan, dispatcher.executor)
     return Reproduction(again, differences(original, again.results))
 
 
@@ -119,7 +127,7 @@ def _family(run: Path, name: str) -> Family:
     return bundled if theirs <= ours else recorded
 
 
-def _outline(request: ReproduceRequest, run: Path, original: Results) -> Plan:
+def _outline(request: ReproduceRequest, run: Path, original: Results) -> Outline:
     tried = any(p.tried_bfloat16 for model in original.models for p in model.linear_probes.values())
     settings = original.settings.model_copy(update={"bfloat16": tried})
     suite = COST_SUITE if settings.suite == COST_SUITE else run / SUITE_FILE
@@ -146,37 +154,37 @@ def _recorded_variant(results: Results) -> str:
     return next((variant for variant in ("cpu", "cuda") if variant in recorded), "auto")
 
 
-def _with_inputs(plan: Plan, original: Results, store: Store, missing: list[HarnessError]) -> Plan:
-    request, anchors = plan.request, plan.anchors
+def _with_inputs(
+    asked: Outline, original: Results, store: Store, missing: list[HarnessError]
+) -> Plan:
+    """Or else one error that names all that is missing."""
+    request, recipe, audio, suite = asked.request, asked.recipe, None, None
     had_audio = any(utterance.sha256 for utterance in original.utterance_set.utterances)
     needs_audio = any(m.features or (m.cost and m.cost.method == "values") for m in original.models)
     if original.utterance_set.id != STANDARD_ID and not request.audio:
         cause = "The recordings on which its author counted the cost."
         missing.append(InputError(cause, "Pass them with --audio DIR."))
-    elif request.audio or needs_audio or (plan.settings.extract and not plan.recipe):
+    elif request.audio or needs_audio or (asked.settings.extract and not recipe):
         with _noting(missing):
-            plan = with_profiled_audio(plan, store)
-            if had_audio and plan.why_no_audio:
-                raise plan.why_no_audio
-    elif plan.recipe:
-        plan = plan.with_settings(extract=False)
+            audio = if_reachable(profiled_audio, asked, store)
+            if had_audio and isinstance(audio, UnreachableError):
+                raise audio
+    elif recipe:
+        asked = asked.with_settings(extract=False)
     own = {task for task, record in original.tasks.items() if record.is_own}
-    for task in sorted(own - request.datasets.keys()):
+    for task in sorted(absent := own - request.datasets.keys()):
         missing.append(InputError(f"The dataset {task}.", f"Pass it with --dataset {task}=PATH."))
-    at_hand = [task for task in original.tasks if task not in own or task in request.datasets]
-    if plan.recipe is None or (original.tasks and not at_hand):
-        return plan
-    plan = replace(plan, anchors=None)
+    unanchored = replace(asked, anchors=None)
     # One at a time, so that each corpus that is missing gets named.
-    for tasks in [*([task] for task in at_hand), *([] if missing else [plan.settings.tasks])]:
-        with _noting(missing):
-            prepared = with_suite(plan.with_settings(tasks=tasks), store)
-            if original.tasks and prepared.why_no_suite:
-                raise prepared.why_no_suite
-    if missing:
-        return plan
-    same_protocol = prepared.suite is not None and prepared.suite.protocol == original.protocol
-    return replace(prepared, anchors=anchors if same_protocol else None)
+    for task in original.tasks:
+        if recipe and task not in absent:
+            with _noting(missing):
+                prepared_suite(recipe, unanchored.with_settings(tasks=[task]), store)
+    raise_all(missing, "Nothing was run. To reproduce this run, first supply:")
+    if recipe:
+        suite = if_reachable(partial(prepared_suite, recipe), unanchored, store)
+    plan = Plan.of(asked, audio, suite)
+    return plan if plan.protocol == original.protocol else replace(plan, anchors=None)
 
 
 def _target(run: Path, recorded: ModelResult) -> Target:
@@ -185,11 +193,11 @@ def _target(run: Path, recorded: ModelResult) -> Target:
     for written in (manifest.family, manifest.adapter or "", *manifest.files):
         if not (target.folder / written).resolve().is_relative_to(run.resolve()):
             raise InputError(f"{target.where('name')}: {written} lies outside the run folder.")
-    return target.with_fields(name=recorded.name)
+    return replace(target.with_fields(name=recorded.name), cut_from=recorded.cut_from)
 
 
 def _model(
-    run: Path, recorded: ModelResult, plan: Plan, checkpoints: str | Path | None, store: Store
+    run: Path, recorded: ModelResult, plan: Outline, checkpoints: str | Path | None, store: Store
 ) -> Model:
     target, folder = _target(run, recorded), user_path(checkpoints or ".")
     if HIDDEN in str([target.manifest.options, target.manifest.task_options]):

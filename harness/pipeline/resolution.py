@@ -1,7 +1,7 @@
 """From the targets of a request to the models of its run. One that cannot run stops no other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.analysis.published import published_cost
@@ -19,7 +19,7 @@ from harness.models.targets import (
     with_distinct_names,
 )
 from harness.models.zero_point import is_zero_point, zero_point
-from harness.pipeline.plan import Plan
+from harness.pipeline.plan import Outline, Plan
 from harness.pipeline.privacy import refuse_published_secrets
 from harness.pipeline.request import Request
 from harness.store.entries import Store
@@ -78,14 +78,11 @@ def _at_depths(target: Target, depths: list[int]) -> list[Target]:
     if not depths or is_zero_point(target.manifest):
         return [target]
     name = target.manifest.name
-    return [target.with_fields(name=name_at_depth(name, depth), depth=depth) for depth in depths]
+    cut = replace(target, cut_from=name)
+    return [cut.with_fields(name=f"{name[:180]} (depth {n})", depth=n) for n in depths]
 
 
-def name_at_depth(whole: str, depth: int) -> str:
-    return f"{whole[:180]} (depth {depth})"
-
-
-def resolved(target: Target | Rejected, plan: Plan, store: Store) -> Model | Rejected:
+def resolved(target: Target | Rejected, plan: Outline, store: Store) -> Model | Rejected:
     if isinstance(target, Rejected):
         return target
     try:
@@ -99,7 +96,7 @@ def resolved(target: Target | Rejected, plan: Plan, store: Store) -> Model | Rej
     return model
 
 
-def resolve_targets(plan: Plan, store: Store) -> list[Model | Rejected]:
+def resolve_targets(plan: Outline, store: Store) -> list[Model | Rejected]:
     if not (typed := expanded(plan.request)):
         raise InputError(
             f"There is no checkpoint in {', '.join(plan.request.typed_targets)}.",
@@ -114,7 +111,7 @@ def resolve_targets(plan: Plan, store: Store) -> list[Model | Rejected]:
 def baseline(models: Sequence[Model | Rejected], plan: Plan, store: Store) -> list[Model]:
     """The score measures every model against FBANK, so probes bring it along."""
     given = any(isinstance(each, Model) and is_zero_point(each.manifest) for each in models)
-    if plan.suite is None or given:
+    if given or not plan.tasks:
         return []
     target, taken = zero_point(), {model.name.casefold() for model in models}
     while target.manifest.name.casefold() in taken:
@@ -122,13 +119,17 @@ def baseline(models: Sequence[Model | Rejected], plan: Plan, store: Store) -> li
     return [resolve(target, store, weights=True)]
 
 
-def raise_all(errors: Sequence[HarnessError], heading: str = "") -> None:
+def combined(errors: Sequence[HarnessError], heading: str = "") -> HarnessError:
     if len(errors) == 1 and not heading:
-        raise errors[0]
+        return errors[0]
+    worst = max(errors, key=lambda error: error.exit_status)
+    lines = dict.fromkeys(map(str, errors))
+    return type(worst)("\n  ".join([heading, *lines]) if heading else "\n".join(lines))
+
+
+def raise_all(errors: Sequence[HarnessError], heading: str = "") -> None:
     if errors:
-        worst = max(errors, key=lambda error: error.exit_status)
-        lines = dict.fromkeys(map(str, errors))
-        raise type(worst)("\n  ".join([heading, *lines]) if heading else "\n".join(lines))
+        raise combined(errors, heading)
 
 
 def _check_leaderboard_row(target: Target) -> None:

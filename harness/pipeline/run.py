@@ -1,6 +1,6 @@
 """`harness run` and `harness profile`: every model through every stage that the plan allows."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -8,10 +8,10 @@ from functools import partial
 from harness.archive.run import Run
 from harness.jobs.execute import Executor
 from harness.models.model import Model
-from harness.pipeline.depths import evict_shared, share_the_deepest
-from harness.pipeline.dispatch import Dispatcher
-from harness.pipeline.evaluation import Evaluation, Outcome, extract, profile
-from harness.pipeline.plan import Plan, with_inputs
+from harness.pipeline.dispatch import Dispatcher, one_by_one
+from harness.pipeline.evaluation import Evaluation, Outcome, measure
+from harness.pipeline.extractions import list_extractions
+from harness.pipeline.plan import Outline, Plan, with_inputs
 from harness.pipeline.probing import probe
 from harness.pipeline.request import Request
 from harness.pipeline.resolution import Rejected, baseline, resolve_targets
@@ -19,10 +19,11 @@ from harness.pipeline.save import check_destination, finish
 from harness.store.entries import Store
 
 
-def run(plan: Plan, jobs: int | None = None) -> Run:
-    with dispatching(replace(plan.request, jobs=plan.request.jobs or jobs)) as dispatcher:
-        plan, models = ready(plan, dispatcher)
-        return finish(evaluate_all(models, plan, dispatcher), plan, dispatcher.executor)
+def run(outline: Outline, jobs: int | None = None) -> Run:
+    with dispatching(replace(outline.request, jobs=outline.request.jobs or jobs)) as dispatcher:
+        plan, models = ready(outline, dispatcher)
+        outcomes = [Evaluation(each) if isinstance(each, Model) else each for each in models]
+        return finish(evaluate_all(outcomes, plan, dispatcher), plan, dispatcher.executor)
 
 
 @contextmanager
@@ -33,46 +34,28 @@ def dispatching(request: Request) -> Iterator[Dispatcher]:
         yield dispatcher
 
 
-def ready(plan: Plan, dispatcher: Dispatcher) -> tuple[Plan, list[Model | Rejected]]:
+def ready(outline: Outline, dispatcher: Dispatcher) -> tuple[Plan, list[Model | Rejected]]:
     """With every input on the disk, and the device tried."""
     store = dispatcher.executor.store
-    models = resolve_targets(plan, store)
-    if plan.needs_weights or plan.settings.latency:
+    models = resolve_targets(outline, store)
+    if outline.needs_weights or outline.settings.latency:
         dispatcher.confirm_gpus(next(each.family for each in models if isinstance(each, Model)))
-    plan = with_inputs(plan, store)
+    plan = with_inputs(outline, store)
     return plan, [*models, *baseline(models, plan, store)]
 
 
-def evaluate_all(
-    models: Sequence[Model | Rejected],
-    plan: Plan,
-    dispatcher: Dispatcher,
-    tasks_by_model: Mapping[str, Collection[str]] | None = None,
-) -> list[Outcome]:
-    step = partial(_evaluate, plan, tasks_by_model or {})
-    fresh = [Evaluation(model) for model in models if isinstance(model, Model)]
-    if plan.suite and sum(bool(each.model.spec.depth) for each in fresh) > 1:
-        fresh = dispatcher.apply(partial(profile, plan), fresh)
-        share_the_deepest(fresh)
-    evaluated = dispatcher.apply(step, fresh, [plan.probes_family] if plan.suite else [])
-    evict_shared(evaluated, plan, dispatcher.executor.store)
-    done = iter(evaluated)
-    return [next(done) if isinstance(model, Model) else model for model in models]
+def evaluate_all(outcomes: Sequence[Outcome], plan: Plan, dispatcher: Dispatcher) -> list[Outcome]:
+    evaluations = [each for each in outcomes if isinstance(each, Evaluation)]
+    families = [plan.probes_family] if plan.tasks else []
+    if plan.request.on_slurm:  # One wait in the queue, not two.
+        step = partial(_measure_and_probe, plan)
+    else:
+        evaluations = dispatcher.apply(partial(measure, plan), evaluations)
+        step = partial(probe, plan, list_extractions(plan, evaluations))
+    done = iter(dispatcher.apply_by_model(step, evaluations, families))
+    return [next(done) if isinstance(each, Evaluation) else each for each in outcomes]
 
 
-def _evaluate(
-    plan: Plan,
-    tasks_by_model: Mapping[str, Collection[str]],
-    evaluation: Evaluation,
-    executor: Executor,
-) -> None:
-    if evaluation.error:
-        return
-    if evaluation.profile is None:
-        profile(plan, evaluation, executor)
-    if plan.settings.extract:
-        extract(plan, evaluation, executor)
-    if plan.recipe and evaluation.can_run("probes", plan, plan.why_no_suite):
-        assert plan.suite is not None
-        tasks = tasks_by_model.get(evaluation.model.name, plan.suite.tasks)
-        probe(plan, tasks, evaluation, executor)
+def _measure_and_probe(plan: Plan, cuts: list[Evaluation], executor: Executor) -> None:
+    one_by_one(partial(measure, plan), cuts, executor)
+    probe(plan, list_extractions(plan, cuts), cuts, executor)

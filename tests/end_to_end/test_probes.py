@@ -2,12 +2,11 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 
 from harness.models.targets import bundled_manifests
-from harness.pipeline.plan import outline
+from harness.pipeline.plan import Plan, outline
 from harness.pipeline.request import Request
 from harness.pipeline.resolution import baseline, read_targets, resolve_targets
 from harness.suites.prepare import PreparedSuite
@@ -62,7 +61,7 @@ def test_a_fifth_task_takes_only_yaml(harness, data, tmp_path):
 def test_an_edited_fbank_is_an_ordinary_model(store, tmp_path):
     copy = tmp_path / "fbank.yaml"
     text = bundled_manifests()["fbank"].read_text()
-    plan = replace(outline("run", Request(copy)), suite=PreparedSuite("any", {}))
+    plan = Plan.of(outline("run", Request(copy)), suite=PreparedSuite("any", {"sid": None}))
     for edited, added in (
         (text, []),
         (re.sub(r"(?s)task_options.*", "", text), ["fbank (baseline)"]),

@@ -11,17 +11,15 @@ from harness.basics.hashing import files_digest, value_digest
 from harness.contract.base import Input
 from harness.contract.features import POOLED_FILE
 from harness.jobs.execute import Executor
-from harness.pipeline.evaluation import Evaluation
+from harness.pipeline.evaluation import Evaluation, on_machine
 from harness.pipeline.plan import Plan
 
 _RANKS_FILE = "ranks.json"
 
 
 def measure_rank(plan: Plan, audio: Input, evaluation: Evaluation, executor: Executor) -> None:
-    if evaluation.screening is None:
-        return
     model, store = evaluation.model, executor.store
-    job = evaluation.extraction(plan, executor, model.spec, audio, "pooled")
+    job = on_machine(evaluation.extract_job(plan, model.spec, audio, "pooled"), executor)
     key = executor.key(job, model.family)
 
     def fill(folder: Path) -> None:
@@ -32,7 +30,6 @@ def measure_rank(plan: Plan, audio: Input, evaluation: Evaluation, executor: Exe
             (folder / _RANKS_FILE).write_text(json.dumps(ranks), encoding="utf-8")
             store.remove(job.stage, key)
 
-    code = files_digest(package_files("*/effective_rank.py"))
+    code = files_digest(package_files("**/effective_rank.py"))
     entry = store.ensure("ranks", value_digest([key, code]), fill, made_by=executor.made_by)
-    ranks = json.loads((entry.path / _RANKS_FILE).read_bytes())
-    evaluation.screening = evaluation.screening.model_copy(update={"effective_rank": ranks})
+    evaluation.note_screening(effective_rank=json.loads((entry.path / _RANKS_FILE).read_bytes()))

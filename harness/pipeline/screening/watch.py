@@ -19,8 +19,10 @@ from harness.pipeline.request import ScreenRequest
 from harness.pipeline.resolution import baseline, expanded, read_targets, resolved
 from harness.pipeline.run import dispatching
 from harness.pipeline.save import assemble, saved
-from harness.pipeline.screen import Screen, ranked, screening_plan
-from harness.pipeline.tensorboard import write_scalars
+from harness.pipeline.screening.elimination import Elimination
+from harness.pipeline.screening.order import ranked
+from harness.pipeline.screening.outlines import first_round
+from harness.pipeline.screening.tensorboard import write_scalars
 
 # A checkpoint counts as written once none of its files has changed for this long.
 SETTLE_SECONDS = 5.0
@@ -35,9 +37,9 @@ def watch(request: ScreenRequest) -> Run:
             "--watch does not go with --finalists, --archive or --depth.",
             "Screen the folder again without it when training has ended: no work is repeated.",
         )
-    plan = screening_plan(request)
-    with dispatching(plan.request) as dispatcher:
-        watcher = _Watcher(request, with_inputs(plan, dispatcher.executor.store), dispatcher)
+    asked = first_round(request)
+    with dispatching(asked.request) as dispatcher:
+        watcher = _Watcher(request, with_inputs(asked, dispatcher.executor.store), dispatcher)
         say("Watching for checkpoints. Press Ctrl-C to end.")
         try:
             while True:
@@ -88,7 +90,7 @@ class _Watcher:
         if isinstance(model, Model) and not self._baseline:
             self._dispatcher.confirm_gpus(model.family)
             models += baseline(models, plan, store)
-        outcome, *others = Screen(self._request, plan, self._dispatcher).run(models)
+        outcome, *others = Elimination(self._request, plan, self._dispatcher).run(models)
         self._baseline += others
         return outcome
 
