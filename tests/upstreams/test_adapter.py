@@ -113,3 +113,48 @@ def test_a_lack_of_memory_is_not_blamed_on_the_adapter(tmp_path):
 def test_a_faulty_adapter_is_explained(source, message, tmp_path):
     with pytest.raises(InputError, match=message):
         load(adapter_spec(tmp_path, source))
+
+
+CACHING = """
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = torch.nn.ModuleList(torch.nn.Linear(160, 160) for _ in range(2))
+        self.table = None
+
+    def forward(self, waveform):
+        if self.table is None:
+            self.table = torch.arange(160.0, device=waveform.device)
+        states = [waveform.unfold(1, 160, 160) + self.table]
+        for block in self.blocks:
+            states.append(block(states[-1]))
+        return states
+
+def build():
+    return Model()
+"""
+
+
+def test_a_model_is_on_the_job_s_device_before_any_pass(tmp_path, monkeypatch):
+    """torch's device without values stands in for a GPU."""
+    monkeypatch.setattr(torch, "equal", lambda *_: True)
+    upstream = load_upstream(adapter_spec(tmp_path, CACHING, depth=1), weights=True, device="meta")
+    assert [state.is_meta for state in upstream(noise().to("meta"))] == [True, True]
+    assert upstream.loading.untrained
+
+
+def test_a_builder_that_chose_a_gpu_is_brought_back_to_count(tmp_path):
+    source = """
+    class Model(torch.nn.Module):
+        place = "cuda"
+
+        def to(self, device):
+            self.place = device
+
+        def forward(self, waveform):
+            return [waveform[..., None].to(self.place)]
+
+    def build():
+        return Model()
+    """
+    assert load(adapter_spec(tmp_path, source)).states.is_cpu

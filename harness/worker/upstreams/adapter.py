@@ -15,6 +15,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from harness.contract.base import Device
 from harness.contract.model import Adapter, Loading, ModelSpec
 from harness.contract.pinning import Unchanged
 from harness.errors import InputError, suggest
@@ -33,9 +34,11 @@ _REMEDIES: dict[type[Exception], str] = {
 }
 
 
-def load_adapter(spec: ModelSpec, adapter: Adapter, unchanged: Unchanged) -> Upstream:
+def load_adapter(
+    spec: ModelSpec, adapter: Adapter, unchanged: Unchanged, device: Device
+) -> Upstream:
     workspace, draws = workspace_for(adapter, spec.checkpoint), RandomWeightTracker()
-    build = partial(_build, spec, adapter, workspace)
+    build = partial(_build, spec, adapter, workspace, device)
     model = build() if spec.random_weights else draws.follow(build)
 
     def read_states(module: nn.Module, waveform: Tensor) -> object:
@@ -53,10 +56,11 @@ def load_adapter(spec: ModelSpec, adapter: Adapter, unchanged: Unchanged) -> Ups
         normalize=bool(spec.normalize),
         has_weights=spec.checkpoint is None or spec.checkpoint.has_weights,
     )
-    is_prefix = spec.depth is not None and _cut(upstream, spec.depth)
+    trial = partial(upstream, noise().to(device))
+    is_prefix = spec.depth is not None and _cut(model, trial, spec.depth)
     why_untrained = None
     if not spec.random_weights:
-        why_untrained = draws.why_untrained(model, lambda: upstream(noise()), workspace.watch)
+        why_untrained = draws.why_untrained(model, trial, workspace.watch)
     remarks = [why_untrained] if why_untrained else []
     if draws.gave_up and not why_untrained:
         remarks.append("Whether the adapter loads all of its weights could not be checked.")
@@ -72,7 +76,7 @@ def load_adapter(spec: ModelSpec, adapter: Adapter, unchanged: Unchanged) -> Ups
     return upstream
 
 
-def _build(spec: ModelSpec, adapter: Adapter, workspace: Workspace) -> nn.Module:
+def _build(spec: ModelSpec, adapter: Adapter, workspace: Workspace, device: Device) -> nn.Module:
     # With this set, a plain torch.load would run whatever a checkpoint names.
     os.environ.pop("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", None)
     if spec.family == "s3prl":
@@ -85,26 +89,28 @@ def _build(spec: ModelSpec, adapter: Adapter, workspace: Workspace) -> nn.Module
         build = _find_function(adapter, workspace.folder)
         _require_fit(adapter, build, arguments)
         model = build(**arguments)
-    if not isinstance(model, nn.Module):
-        raise InputError(
-            f"{adapter.file}:{adapter.function} returned a {type(model).__name__}.",
-            "It must return a torch.nn.Module.",
-        )
-    return model
+        # A builder may pick a device itself, and a first pass may cache tensors that `to` skips.
+        if isinstance(model, nn.Module):
+            model.to(device)
+            return model
+    raise InputError(
+        f"{adapter.file}:{adapter.function} returned a {type(model).__name__}.",
+        "It must return a torch.nn.Module.",
+    )
 
 
 @torch.no_grad()
-def _cut(upstream: Upstream, depth: int) -> bool:
+def _cut(model: nn.Module, trial: Callable[[], list[Tensor]], depth: int) -> bool:
     """Whether the states are a prefix of the whole model's, which only a trial can tell."""
-    blocks = getattr(upstream.model, "blocks", None)
+    blocks = getattr(model, "blocks", None)
     if not isinstance(blocks, nn.ModuleList):
         raise InputError(
             "The adapter's model does not show its blocks, so it cannot be cut to a depth.",
             "Keep them in an nn.ModuleList named `blocks`, as `harness init` does.",
         )
-    whole, is_shorter = upstream(noise()), depth < len(blocks)
+    whole, is_shorter = trial(), depth < len(blocks)
     keep_first(blocks, depth)
-    cut = upstream(noise())
+    cut = trial()
     agrees = all(map(torch.equal, cut, whole))
     if is_shorter and agrees and len(cut) == len(whole):
         raise InputError(

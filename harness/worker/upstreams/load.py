@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from harness.contract.base import Device
 from harness.contract.model import Loading, ModelSpec
 from harness.contract.pinning import Unchanged
 from harness.errors import HarnessError, InputError
@@ -24,12 +25,12 @@ _FAMILIES = ("fairseq", "s3prl", "torchaudio", "transformers")
 _STAND_IN_VALUE = 1e-3
 
 
-def load_upstream(spec: ModelSpec, *, weights: bool) -> Upstream:
+def load_upstream(spec: ModelSpec, *, weights: bool, device: Device = "cpu") -> Upstream:
     """Without `weights`, the quickest build that can be counted, though not timed."""
     with Unchanged(spec.checkpoint.files if spec.checkpoint else []) as unchanged:
         if spec.adapter is not None:
-            return load_adapter(spec, spec.adapter, unchanged)
-        return _load_from_library(spec, weights)
+            return load_adapter(spec, spec.adapter, unchanged, device)
+        return _load_from_library(spec, weights).to(device)
 
 
 def _load_from_library(spec: ModelSpec, weights: bool) -> Upstream:
