@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import unicodedata
 
 import pytest
@@ -5,12 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.corpora.datasets.names import as_name
-from harness.suites.own.text import as_characters, as_tokens
+from harness.suites.own.orthography import orthography_of
+from harness.suites.own.text import as_characters, as_tokens, is_only_tags
 from tests.datasets.made import load, without, write_table
 
 ZWNJ, ZWJ = "\u200c", "\u200d"
 # Letters, marks, joiners and punctuation of several scripts, which must meet in every order.
-AWKWARD = "aEß'’`.-% \u0301\u00a0\u200b\u200c\u200d\u200f\u0640میकष\u094d中。"  # noqa: RUF001
+AWKWARD = "aEß'’`.-% \u0301\u00a0\u200b\u200c\u200d\u200f\u0640میकष\u094d中。"
 
 
 @pytest.mark.parametrize(
@@ -24,11 +26,64 @@ AWKWARD = "aEß'’`.-% \u0301\u00a0\u200b\u200c\u200d\u200f\u0640میकष\u09
         (f"क्{ZWJ}ष हिंदी।", f"क्{ZWJ}ष हिंदी"),
         (f"അവന്{ZWJ} വന്നു.", f"അവന്{ZWJ} വന്നു"),
         ("\uff21\uff22 ｶﾞｽ", "ab ガス"),
+        ("ΟΔΟΣ Σ\u1fbdΑΓΑΠΩ", "οδος σ'αγαπω"),
+        ("Ինչո՞ւ ո՛չ, ա՜խ", "ինչու ոչ ախ"),
+        ("Işık IĞDIR, I said", "ışık ığdır i said"),
+        ("\u02bbŌlelo Hawai\u02bbi \u2018quoted\u2019", "'ōlelo hawai'i quoted"),
+        ("Col·legi", "col·legi"),
+        ("သူ၏ စာအုပ်။", "သူ၏ စာအုပ်"),
+        ("WE LEFT <COMMA> THEN ATE <PERIOD>", "we left then ate"),
+        ("[noise]so[door slams]yes <unk><unk> \uff3b笑\uff3d", "so yes"),
+        ("if a < b or c > d", "if a < b or c > d"),
         ("one\ttwo\nthree", "one two three"),
     ],
 )
 def test_characters(written, normal):
     assert as_characters(written) == normal
+
+
+@pytest.mark.parametrize(
+    ("normal", "typings"),
+    [
+        ("o'g'lim", [f"O{mark}g{mark}lim" for mark in "'`\u00b4\u2018\u2019\u02bb\u02bc\uff07"]),
+        ("м'ясо", ["М\u02bcясо", "м\u2019ясо"]),
+        ("ג'ירפה צה\u05f4ל", ['ג\u05f3ירפה צה"ל', "ג'ירפה צה''ל"]),
+        ("น้ำดำ", ["น\u0e49\u0e4d\u0e32ดำ", "น\u0e4d\u0e49\u0e32ด\u0e4d\u0e32", "นำ\u0e49ดำ"]),
+        ("แม่ที่", ["เเม่ท\u0e48\u0e35"]),
+        ("ນ້ຳໝາກ", ["ນ\u0ecd\u0ec9\u0eb2ຫມາກ"]),
+        ("iyi", ["İYİ", "İYİ".lower()]),
+    ],
+)
+def test_typings_of_one_word(normal, typings):
+    assert set(map(as_characters, [normal, *typings])) == {normal}
+
+
+def test_only_tags():
+    texts = ["<SIL>", "[noise] [music].", "[noise] yes", "...", ""]
+    assert list(map(is_only_tags, texts)) == [True, True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("written", "languages", "normal", "said"),
+    [
+        (["Irmak", "bir iki"], ["tr-TR"] * 2, ["ırmak", "bir iki"], "dotless"),
+        (["Irmak", "It is"], ["Azerbaijani", "en"], ["ırmak", "it is"], "dotless"),
+        (["Irmak", "altı kırk iki"], [""] * 2, ["ırmak", "altı kırk iki"], "dotless"),
+        (["IRMAK", "İKİ"], [""] * 2, ["ırmak", "iki"], "dotless"),
+        (["I think it is", "in İzmir"], [""] * 2, ["i think it is", "in izmir"], None),
+        (["It is"], ["trv"], ["it is"], None),
+        (["\u064a\u0643", "\u06cc\u06a9"], [""] * 2, ["\u06cc\u06a9"] * 2, "two ways"),
+        (["\u064a\u0643"], [""], ["\u064a\u0643"], None),
+        (["سړ\u064a", "سړ\u06cc"], [""] * 2, ["سړ\u064a", "سړ\u06cc"], None),
+        (["Şi ţara", "și țara"], [""] * 2, ["și țara"] * 2, "two ways"),
+        ([f"അവന്{ZWJ}", "അവൻ"], [""] * 2, ["അവൻ"] * 2, "two ways"),
+    ],
+)
+def test_what_depends_on_the_language(written, languages, normal, said):
+    rows = [(text, {"locale": each}) for text, each in zip(written, languages, strict=True)]
+    orthography = orthography_of(rows)
+    assert [orthography.normal(*row) for row in rows] == normal
+    assert [said in sentence for sentence in orthography.method] == [True] * bool(said)
 
 
 @given(st.text(AWKWARD) | st.text())
