@@ -36,6 +36,13 @@ def adapter_files(adapter: Path, extras: list[Path]) -> dict[str, bytes]:
     return found
 
 
+def strings_in(sources: list[bytes], options: object) -> set[str]:
+    """Every literal string in the code and the options, since any of them may name a file."""
+    trees = map(ast.parse, [*sources, repr(options).encode()])
+    constants = (n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant))
+    return {each for each in constants if isinstance(each, str)}
+
+
 def _files_under(extra: Path, root: Path) -> list[Path]:
     if not extra.is_relative_to(root):
         raise InputError(f"{extra} lies outside the adapter's folder.", f"Link it into {root}.")

@@ -37,7 +37,9 @@ def folder_spec(folder, **fields):
 def adapter_spec(folder, source, function="build", **fields):
     folder.mkdir(exist_ok=True)
     (folder / "mine.py").write_text("import torch\n" + dedent(source))
-    adapter = Adapter(folder=as_input(folder), file="mine.py", function=function)
+    adapter = Adapter(
+        folder=Input(path=folder.resolve(), sha256=source), file="mine.py", function=function
+    )
     return ModelSpec(family="torchaudio", adapter=adapter, **fields)
 
 

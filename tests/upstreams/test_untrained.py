@@ -9,7 +9,7 @@ from harness.contract.model import Checkpoint
 from tests.upstreams.models import adapter_spec, as_input, load, noise
 
 SOURCE = """
-import copy, numpy as np
+import copy
 from safetensors.torch import load_file
 from torch import nn
 
@@ -59,11 +59,6 @@ def loading(tmp_path):
         "model = torch.jit.trace(model, torch.zeros(1, 320), strict=False)",
         "model = model.to('meta').to_empty(device='cpu')",
         QUANTISE,
-        "torch.save(model.state_dict(), 'a.pt'); model.load_state_dict(torch.load('a.pt'))",
-        """
-        for each in model.parameters():
-            each.data = torch.tensor(np.random.default_rng(0).normal(size=each.shape)).float()
-        """,
     ],
 )
 def test_weights_that_come_from_no_file_are_untrained(body, loading):

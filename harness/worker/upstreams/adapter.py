@@ -19,7 +19,7 @@ from harness.contract.base import Device
 from harness.contract.model import Adapter, Loading, ModelSpec
 from harness.contract.pinning import Unchanged
 from harness.errors import InputError, suggest
-from harness.worker.upstreams.file_hooks import listening
+from harness.worker.upstreams.file_hooks import watching
 from harness.worker.upstreams.importing import hashable_dataclasses, supply_removed_torchaudio_names
 from harness.worker.upstreams.random_weights import RandomWeightTracker
 from harness.worker.upstreams.upstream import Upstream, is_explained, keep_first, noise
@@ -60,7 +60,7 @@ def load_adapter(
     is_prefix = spec.depth is not None and _cut(model, trial, spec.depth)
     why_untrained = None
     if not spec.random_weights:
-        why_untrained = draws.why_untrained(model, trial, workspace.watch)
+        why_untrained = draws.why_untrained(model, trial, has_read=bool(workspace.watch.read))
     remarks = [why_untrained] if why_untrained else []
     if draws.gave_up and not why_untrained:
         remarks.append("Whether the adapter loads all of its weights could not be checked.")
@@ -153,7 +153,7 @@ def _require_fit(
 def _running(adapter: Adapter, workspace: Workspace) -> Iterator[None]:
     """Run the user's code in its workspace, and report a failure by its file and line."""
     try:
-        with chdir(workspace.folder), listening(workspace.watch):
+        with chdir(workspace.folder), watching(workspace.watch):
             yield
     except Exception as error:
         if is_explained(error):

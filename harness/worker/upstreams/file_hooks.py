@@ -1,15 +1,17 @@
-"""Tells a listener of every file and module that this process asks for."""
+"""Tells the watch of every file and module that this process asks for."""
 
 import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import Any
 from unittest.mock import patch
+
+from harness.worker.upstreams.watch import Watch
 
 # Such threads store features while another runs the model. Any other may be the adapter's.
 EXTRACTION_THREAD = "extraction"
@@ -22,36 +24,27 @@ _OPENING = (
 )
 
 
-class Listener(Protocol):
-    def look(self, asked: Any, *, opens: bool = False) -> None: ...
-
-    def search(self, folder: Any, pattern: str) -> None: ...
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None, /) -> None:
-        """As the last of Python's finders, it hears of each module that no other has."""
-
-
-# The listener, and the thread that runs the adapter.
-_active: list[tuple[Listener, threading.Thread]] = []
+# The watch, and the thread that runs the adapter.
+_active: list[tuple[Watch, threading.Thread]] = []
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
+def watching(watch: Watch) -> Iterator[None]:
     with ExitStack() as undo:
         for name, hooked in _hooks().items():
             undo.enter_context(patch(name, hooked))
-        sys.meta_path.append(listener)
-        undo.callback(sys.meta_path.remove, listener)
-        _active.append((listener, threading.current_thread()))
+        sys.meta_path.append(watch)
+        undo.callback(sys.meta_path.remove, watch)
+        _active.append((watch, threading.current_thread()))
         undo.callback(_active.pop)
         yield
 
 
-def _listener_here() -> Listener | None:
-    for listener, runner in _active[-1:]:
+def _watch_here() -> Watch | None:
+    for watch, runner in _active[-1:]:
         thread = threading.current_thread()
         if thread is runner or not thread.name.startswith(EXTRACTION_THREAD):
-            return listener
+            return watch
     return None
 
 
@@ -63,33 +56,33 @@ def _hooks() -> dict[str, object]:
 
 def _hooked(function: Callable[..., object], opens: bool) -> Callable[..., object]:
     def call(*arguments: object, **named: object) -> object:
-        if (listener := _listener_here()) and named.get("dir_fd") is None:
+        if (watch := _watch_here()) and named.get("dir_fd") is None:
             path = arguments[0] if arguments else named.get("filename", named.get("path"))
-            listener.look(path, opens=opens)
+            watch.look(path, opens=opens)
         return function(*arguments, **named)
 
     return call
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if (listener := _listener_here()) is None:
+    if (watch := _watch_here()) is None:
         return
     match event, arguments:
         case "open", (path, _, flags) if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
-            listener.look(path, opens=True)
+            watch.look(path, opens=True)
         case "subprocess.Popen", (_, [_, *words], *_):
             for word in words:
-                listener.look(word)
+                watch.look(word)
         case "pathlib.Path.glob", (folder, pattern):
-            listener.search(folder, str(pattern))
+            watch.search(folder, str(pattern))
         case "pathlib.Path.rglob", (folder, pattern):
-            listener.search(folder, f"**/{pattern}")
+            watch.search(folder, f"**/{pattern}")
         case "glob.glob", (pattern, _):
             if parts := re.fullmatch(r"([^*?[]*/)?(.+)", os.fsdecode(pattern)):
-                listener.search(parts[1], parts[2])
+                watch.search(parts[1], parts[2])
         case (("os.listdir" | "os.scandir"), (folder,)):
             # Not the listings that an import or a glob makes on its way.
             caller = sys._getframe(1).f_code
             is_python_s = re.search(r"importlib|/(glob|pathlib|shutil)[./]", caller.co_filename)
             if caller.co_name == "iterdir" or not is_python_s:
-                listener.search(folder, "*")
+                watch.search(folder, "*")

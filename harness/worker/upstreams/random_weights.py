@@ -1,21 +1,17 @@
 """Tells whether an adapter's weights are still the random numbers that they were drawn as."""
 
-import random
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
-from unittest.mock import patch
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
 from torch import Tensor, UntypedStorage, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from harness.errors import InputError
 from harness.worker.upstreams.tensors import some_of
-from harness.worker.upstreams.watch import Watch
 
 _OVERWRITING = ("copy_", "fill_", "zero_")
 
@@ -30,7 +26,7 @@ class RandomWeightTracker(TorchDispatchMode):
         # How many of its bytes are yet to be overwritten.
         self._drawn: WeakKeyDictionary[UntypedStorage, int] = WeakKeyDictionary()
         self._is_building = True
-        # Numbers were drawn outside torch, or packed where they cannot be followed.
+        # Drawn numbers were packed where they cannot be followed.
         self._lost_track = False
         self.gave_up = False
 
@@ -39,10 +35,10 @@ class RandomWeightTracker(TorchDispatchMode):
         return False  # Otherwise the first operator imports it, which takes seconds.
 
     def follow(self, build: Callable[[], nn.Module]) -> nn.Module:
-        before, seeded = _other_generators(), torch.get_rng_state()
+        seeded = torch.get_rng_state()
         try:
-            with self, patch.object(np.random, "default_rng", wraps=np.random.default_rng) as made:
-                model = build()
+            with self:
+                return build()
         except InputError as error:
             frames = traceback.extract_tb(getattr(error.__cause__, "__traceback__", None))
             if all(frame.filename != __file__ for frame in frames):
@@ -51,19 +47,17 @@ class RandomWeightTracker(TorchDispatchMode):
             self.gave_up = self._lost_track = True
             torch.set_rng_state(seeded)
             return build()
-        self._lost_track |= made.called or _other_generators() != before
-        return model
 
     def why_untrained(
-        self, model: nn.Module, run: Callable[[], Sequence[Tensor]], watch: Watch
+        self, model: nn.Module, run: Callable[[], Sequence[Tensor]], *, has_read: bool
     ) -> str | None:
         """`run` gives the model's states. A random head that no state depends on does no harm."""
         parameters = dict(model.named_parameters())
         drawn = [name for name, each in parameters.items() if self._holds(each)]
-        if not watch.read:
+        if not has_read:
             # A frozen module keeps its weights in its graph.
             is_frozen = isinstance(model, torch.jit.ScriptModule) and not model.state_dict()
-            lost_track = self._lost_track or watch.read_back or (is_frozen and self._drawn)
+            lost_track = self._lost_track or (is_frozen and self._drawn)
             may_be_drawn = lost_track and (is_frozen or model.state_dict())
             if drawn or self._holds(list(model.buffers())) or may_be_drawn:
                 return "The adapter loads no weights, so they are the random ones that it drew."
@@ -135,7 +129,3 @@ def _storages(value: object) -> Iterator[UntypedStorage]:
     elif isinstance(value, Tensor):
         with suppress(RuntimeError, ValueError):  # Sparse and lazy tensors have none.
             yield value.untyped_storage()
-
-
-def _other_generators() -> object:
-    return random.getstate(), repr(np.random.get_state())

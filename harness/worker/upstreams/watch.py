@@ -40,8 +40,6 @@ class Watch:
         self.missed: list[Lookup] = []
         # The inputs that it touched, other than code, and large files of installed packages.
         self.read: set[str] = set()
-        # Whether it read a file that it had written.
-        self.read_back = False
         self._given = set(map(str, given))
         self._starts: dict[Start, Path] = {"adapter": adapter, "checkpoint": checkpoint}
         self._own_code = f"{adapter}/"
@@ -67,8 +65,7 @@ class Watch:
         if is_harmless or self._is_a_search_for_tools():
             return
         if found and (lookup.start != "root" or path.startswith(self._scratch)):
-            self.read_back = True
-            return
+            return  # It wrote that file itself.
         if lookup not in self.missed:
             self.missed.append(lookup)
         if found:
@@ -81,6 +78,7 @@ class Watch:
             self.look(folder or ".", pattern)
 
     def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> None:
+        """As the last of Python's finders, this hears of each module that no other has."""
         if self._is_asked_by_the_adapter():
             for folder in sys.path if path is None else path:
                 for suffix in (".py", ""):

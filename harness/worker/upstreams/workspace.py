@@ -19,7 +19,7 @@ class Workspace:
             for name in ("adapter", "checkpoint")
         )
         given = []
-        for file in _files_in(adapter.folder.path):
+        for file in filter(Path.is_file, adapter.folder.path.rglob("*")):
             copy = self.folder / file.relative_to(adapter.folder.path)
             copy.parent.mkdir(parents=True, exist_ok=True)
             given.append(shutil.copyfile(file, copy))
@@ -42,17 +42,11 @@ class Workspace:
             self.checkpoint_files += [link, file.path]
 
 
-_made: dict[object, Workspace] = {}
+_made: dict[str, Workspace] = {}
 
 
 def workspace_for(adapter: Adapter, checkpoint: Checkpoint | None) -> Workspace:
     """One a process, since the modules that a first build imported stay loaded from it."""
-    stamps = tuple(file.stat().st_mtime_ns for file in _files_in(adapter.folder.path))
-    key = (repr(adapter), repr(checkpoint), stamps)
-    if key not in _made:
+    if (key := repr((adapter, checkpoint))) not in _made:
         _made[key] = Workspace(adapter, checkpoint)
     return _made[key]
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return sorted(filter(Path.is_file, folder.rglob("*")))
