@@ -12,6 +12,8 @@ class Example(Record):
 
     id: str
     label: str | None = None
+    # The unit with which the split keeps it, if that is known.
+    group: str = ""
 
 
 class Schedule(Record):

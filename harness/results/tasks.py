@@ -1,5 +1,7 @@
 """What a run's tasks were: all that is needed to read their figures, whatever their names."""
 
+import re
+
 from harness.contract.base import Record
 from harness.tasks.benchmark import PAPER_TASKS
 from harness.tasks.kinds import KINDS, Probing
@@ -35,10 +37,15 @@ class TaskRecord(Record):
     # Schema 2 recorded none of what follows, which is of the user's own data.
     # For each tested utterance, the unit with which the split kept it.
     groups: dict[str, str] = {}
+    # The tested utterances whose label is given away by a unit that is also heard in training.
+    confounded: list[str] = []
     # Two lines on what was read: the classes and the split; the columns, and anything merged.
     summary: list[str] = []
     # Whole sentences on what the figures may measure in place of the labels.
     cautions: list[str] = []
+    # With --by: the column, and each tested utterance's value in it.
+    by: str | None = None
+    subgroups: dict[str, str] = {}
 
     @property
     def ranked(self) -> list[str]:
@@ -59,6 +66,12 @@ class TaskRecord(Record):
 def metric_key(task: str, metric: str) -> str:
     """As standings and anchors name it. It is never taken apart again."""
     return f"{task}_{metric}"
+
+
+def neutral(name: str) -> str:
+    """What a dataset's utterance, speaker or class is called without --include-private."""
+    named = re.fullmatch(r"(?s)(\d{6}(?:\+\d{6})?|(?:speaker|class)-\d+) \(.*\)", name)
+    return named[1] if named else name
 
 
 def task_label(task: str) -> str:

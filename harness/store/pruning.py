@@ -19,6 +19,7 @@ KINDS = {
     "linear": "linear probe results",
     "device": "logs of GPU tests",
     "audio": "decoded recordings",
+    "copies": "lists of copies in datasets",
     "ranks": "effective ranks",
     "sources": "snapshots of worker and adapter code",
     "downloads": "checkpoints and corpus archives",

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.basics.hashing import value_digest
+from harness.basics.terminal import say
 from harness.contract.base import Input
 from harness.contract.features import Form
-from harness.contract.probes import Example, Spelling, Training
+from harness.contract.probes import Example, Output, Spelling, Training
 from harness.corpora.audio_set import StoredAudio, store_audio
 from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Clip
@@ -20,10 +21,12 @@ from harness.store.entries import Store
 from harness.suites import four_corpora
 from harness.suites.one_subset import Pool
 from harness.suites.own.task import own_data
+from harness.suites.private import Origin, Private
 from harness.suites.recipe import Recipe, Suite
 from harness.suites.splits import TaskData, draw, few_shot
 from harness.tasks.benchmark import PAPER_TASKS, paper_task_of
 from harness.tasks.kinds import KINDS, Probing
+from harness.tasks.measures import without_text
 
 # Raise one when a change to those probes or their metrics would move a figure beyond rounding.
 PROBES_REVISIONS: dict[Probing, int] = {"trained": 1, "linear": 2}
@@ -43,6 +46,28 @@ class PreparedTask:
     # None for a linear probe.
     training: Training | None
     protocol: str
+    private: Private
+    # Whether the run may hold a dataset's names and transcripts.
+    named: bool
+
+    @property
+    def origins(self) -> Mapping[str, Origin]:
+        return self.private.origins
+
+    @property
+    def class_names(self) -> Mapping[str, str]:
+        return self.private.classes
+
+    @property
+    def tested_clips(self) -> list[str]:
+        return [each.id for fold in self.folds for each in fold["test"]]
+
+    def published(self, outputs: list[Output]) -> list[Output]:
+        """A job's outputs, as the run holds them."""
+        if self.named:
+            return list(map(self.private.named_output, outputs))
+        has_transcripts = self.record.is_own and self.record.kind == "recognition"
+        return list(map(without_text, outputs)) if has_transcripts else outputs
 
 
 @dataclass(frozen=True)
@@ -61,6 +86,11 @@ def prepare_suite(
     # Every corpus is listed before any is decoded, so that a missing one is found early.
     listed = _list(Sources(store, data), suite.recipe, suite.chosen_tasks(settings.tasks), settings)
     has_own = any(task_data.is_own for task_data in listed.values())
+    for task, task_data in listed.items():
+        if task_data.summary:
+            say(f"{task}: " + "\n".join(task_data.summary))
+        for caution in task_data.cautions:
+            say(caution, "yellow")
     stored = _stored(store, listed)
     tasks = {}
     for task, task_data in listed.items():
@@ -141,7 +171,7 @@ def _prepare_task(
     task: str, data: TaskData, audio: StoredAudio, suite: Suite, settings: Settings, is_scored: bool
 ) -> PreparedTask:
     recipe, is_pooled = suite.recipe, KINDS[data.kind].pooled
-    folds = [{split: data.examples(fold[split]) for split in SPLITS} for fold in data.folds]
+    folds = data.examples()
     for fold in folds:
         fold["train"] = few_shot(fold["train"], settings.fraction, recipe.seed, by_label=is_pooled)
     record = _record(data, folds, recipe.probing, is_scored)
@@ -155,8 +185,9 @@ def _prepare_task(
         content.append([data.kind, data.spelling, record.metrics, record.speakers])
     # In the other designs it shares its frames with recognition.
     has_own_audio = data.is_own or recipe.four_corpora is not None
+    named = data.is_own and settings.include_private
     return PreparedTask(
-        record=record,
+        record=data.private.named_record(record) if named else record,
         audio=audio.input,
         seconds=audio.seconds,
         utterances=len(audio.utterances),
@@ -165,6 +196,8 @@ def _prepare_task(
         spelling=data.spelling,
         training=training,
         protocol=protocol_id(settings, content, own=data.is_own),
+        private=data.private,
+        named=named,
     )
 
 
@@ -195,4 +228,8 @@ def _record(
         sizes=[{split: len(fold[split]) for split in SPLITS} for fold in folds],
         classes=dict(sorted(Counter(data.labels.values()).items())) if has_classes else {},
         speakers={name: list(data.speakers[name]) for name in tested if name in data.speakers},
+        groups={name: data.groups[name] for name in tested if name in data.groups},
+        confounded=list(data.confounded),
+        summary=list(data.summary),
+        cautions=list(data.cautions),
     )

@@ -13,6 +13,7 @@ from harness.corpora.clips import Clip
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
 from harness.results.tasks import OWN_DATA, Source
+from harness.suites.private import Private
 from harness.tasks.benchmark import PAPER_TASKS
 
 T = TypeVar("T")
@@ -30,6 +31,12 @@ class TaskData:
     # By clip id: its transcript or class, and who is heard in it.
     labels: Mapping[str, str] = field(default_factory=dict)
     speakers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Of a dataset: each clip's unit, and the rest as in TaskRecord.
+    groups: Mapping[str, str] = field(default_factory=dict)
+    confounded: Sequence[str] = ()
+    summary: Sequence[str] = ()
+    cautions: Sequence[str] = ()
+    private: Private = field(default_factory=Private)
     sources: Sequence[Source]
     # For the report: whole sentences on how the data was chosen, split and normalised.
     method: str
@@ -57,8 +64,16 @@ class TaskData:
         parts = (fold[split] for fold in self.folds for split in SPLITS)
         return list({clip.id: clip for part in parts for clip in part}.values())
 
-    def examples(self, clips: Sequence[Clip]) -> list[Example]:
-        return [Example(id=clip.id, label=self.labels.get(clip.id)) for clip in clips]
+    def examples(self) -> list[dict[Split, list[Example]]]:
+        """For each fold."""
+        made = {clip.id: self._example(clip.id) for clip in self.clips}
+        return [
+            {split: [made[c.id] for c in fold[split]] for split in SPLITS} for fold in self.folds
+        ]
+
+    def _example(self, name: str) -> Example:
+        unit = self.groups.get(name) or next(iter(self.speakers.get(name, [])), "")
+        return Example(id=name, label=self.labels.get(name), group=unit)
 
 
 def speakers_in_ids(folds: Folds, speaker: str) -> dict[str, Sequence[str]]:
@@ -101,16 +116,11 @@ def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
     return dict(groups)
 
 
-def neutral(name: str) -> str:
-    """What a dataset's clip, speaker or class is called without --include-private."""
-    return name.partition(" (")[0]
-
-
 def few_shot(train: list[Example], fraction: float, seed: int, *, by_label: bool) -> list[Example]:
     """A share of the examples, or of each label's, and never none."""
     groups = grouped(train, lambda example: str(example.label) if by_label else "")
     kept: set[str] = set()
     for label, group in groups.items():
         count = max(1, round(fraction * len(group)))
-        kept.update(draw((example.id for example in group), count, f"{seed} {neutral(label)}"))
+        kept.update(draw((example.id for example in group), count, f"{seed} {label}"))
     return [example for example in train if example.id in kept]

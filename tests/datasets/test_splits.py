@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 
 from harness.suites.own import splits
 from harness.suites.own.folds import Splitter
+from harness.suites.own.units import Units
 from tests.datasets.made import facts, load, record, refusal, without, write_table
 
 
 def splitter(utterances, ties=(), seed=0):
     """From pairs of a class and a speaker."""
     classes, speakers = zip(*utterances, strict=True)
-    return Splitter(classes, speakers, list(map(str, range(len(classes)))), ties, seed)
+    return Splitter(classes, Units.of(classes, {"speaker": speakers}, ties), seed)
 
 
 def all_folds(made):
@@ -45,7 +46,7 @@ def test_any_design_gets_whole_folds_that_train_every_class(classes, seed):
 def test_three_speakers_who_say_every_class_are_kept_apart(sizes, classes, seed):
     said = [(str(c), str(s)) for s, size in enumerate(sizes) for c in [*range(classes)] * size]
     made = splitter(said, seed=seed)
-    assert all(are_apart(fold, made.speakers) for fold in all_folds(made))
+    assert all(are_apart(fold, made.units.bonds["speaker"]) for fold in all_folds(made))
 
 
 @given(st.lists(st.integers(3, 8), min_size=2, max_size=6), st.integers(0, 99))
@@ -53,7 +54,7 @@ def test_speakers_of_one_language_each_are_kept_apart(languages, seed):
     said = [(str(n), f"{n}-{s}") for n, count in enumerate(languages) for s in [*range(count)] * 4]
     made = splitter(said, seed=seed)
     *_, single = folds = all_folds(made)
-    assert all(are_apart(fold, made.speakers) for fold in folds)
+    assert all(are_apart(fold, made.units.bonds["speaker"]) for fold in folds)
     assert all({made.classes[at] for at in part} == set(made.classes) for part in single.values())
 
 

@@ -1,51 +1,46 @@
-"""Divides utterances so that each class is on every side, and no speaker is on two.
+"""Divides utterances so that each class is on every side, and no unit is on two.
 
 Utterances are positions in the order of their content, so no path or row changes the outcome.
 """
 
 import random
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from harness.corpora.split import Split
+from harness.suites.own.units import SMALLEST_SHARE, Parts, Units
 
-Parts = dict[Split, list[int]]
 Groups = list[list[int]]
 
 FOLDS = 5
 HELD_OUT = 0.2
-# Less of a class than this is too little to train or to test on.
-_SMALLEST_SHARE = 0.05
-
-# What stays together, from the most to the least strict.
-_SPEAKER, _FILE, _UTTERANCE = range(3)
 
 
 @dataclass(frozen=True)
 class Splitter:
-    # By position. For recognition, all are of one class. A speaker who is not known is "".
+    # By position. Where a task has no classes, all are of one.
     classes: Sequence[str]
-    speakers: Sequence[str]
-    files: Sequence[str]
-    # Pairs that share audio, and are never parted.
-    ties: Sequence[tuple[int, int]]
+    units: Units
     seed: int
 
     def cross_validated(self, members: list[int]) -> list[Parts]:
         parts = self._divide(members, "test", self._even_parts, needs=2, all_tested=True)
-        return [self.with_dev(_without(members, test), test) for test in parts]
+        return self.in_turn(members, parts)
+
+    def in_turn(self, members: list[int], tests: Groups) -> list[Parts]:
+        return [self.with_dev(sorted(set(members).difference(test)), test) for test in tests]
 
     def one_fold(self, members: list[int]) -> Parts:
         train, test = self._divide(members, "test", partial(self._held_out, needs=2), needs=2)
         return self.with_dev(train, test)
 
     def with_dev(self, members: list[int], test: list[int]) -> Parts:
+        members = self.units.without_copies({"train": members, "dev": [], "test": test})["train"]
         # Each fold draws its own dev, or a few speakers would decide every fold's layer.
         draw = f"dev {len(members)} {sum(members)}"
         train, dev = self._divide(members, draw, partial(self._held_out, needs=1), needs=1)
-        return {"train": train, "dev": dev, "test": test}
+        return self.units.without_copies({"train": train, "dev": dev, "test": test})
 
     def _divide(
         self,
@@ -56,50 +51,26 @@ class Splitter:
         needs: int,
         all_tested: bool = False,
     ) -> Groups:
-        """A class that lies nearly all in one place is dealt again, in smaller groups.
+        """A class that lies nearly all in one place is dealt again, without its coarsest bond.
 
         `needs` counts the parts that what is not held out must still fill: train, and maybe dev.
         """
         totals = self._counts(members)
-        level = dict.fromkeys(totals, _SPEAKER)
+        bonds = dict.fromkeys(totals, self.units.kept)
         while True:
-            groups = self._groups(members, level)
+            groups = self.units.joined(members, lambda at: bonds[self.classes[at]])
             random.Random(f"{self.seed} {draw}").shuffle(groups)
             parts = deal(groups)
             confined = {
                 name
                 for place in (parts if all_tested else groups)
                 for name, count in self._counts(place).items()
-                if totals[name] - count < max(needs, _SMALLEST_SHARE * totals[name])
-                and level[name] < _UTTERANCE
+                if totals[name] - count < max(needs, SMALLEST_SHARE * totals[name]) and bonds[name]
             }
             if not confined:
                 return [sorted(part) for part in parts]
             for name in confined:
-                level[name] += 1
-
-    def _groups(self, members: list[int], level: dict[str, int]) -> Groups:
-        parent = {at: at for at in members}
-
-        def root(at: int) -> int:
-            while parent[at] != at:
-                parent[at] = at = parent[parent[at]]
-            return at
-
-        first: dict[Hashable, int] = {}
-        pairs = [pair for pair in self.ties if pair[0] in parent and pair[1] in parent]
-        for at in members:
-            strictness = level[self.classes[at]]
-            if strictness == _SPEAKER and self.speakers[at]:
-                pairs.append((at, first.setdefault((_SPEAKER, self.speakers[at]), at)))
-            elif strictness <= _FILE:
-                pairs.append((at, first.setdefault((_FILE, self.files[at]), at)))
-        for one, other in pairs:
-            parent[root(one)] = root(other)
-        groups = defaultdict(list)
-        for at in members:
-            groups[root(at)].append(at)
-        return list(groups.values())
+                bonds[name] = bonds[name][1:]
 
     def _even_parts(self, groups: Groups) -> Groups:
         """The largest group first, each to the part that has the least of its classes."""
@@ -135,7 +106,7 @@ class Splitter:
             return sum(step * (step + 2 * (now - share)) for step, now in moves) < 0
 
         def fills_a_gap(counts: Counter[str]) -> bool:
-            return any(held[name] < _SMALLEST_SHARE * totals[name] for name in counts)
+            return any(held[name] < SMALLEST_SHARE * totals[name] for name in counts)
 
         taken: list[int] = []
         for is_wanted in (brings_it_nearer, fills_a_gap):
@@ -153,7 +124,3 @@ class Splitter:
 
     def _counts(self, members: Iterable[int]) -> Counter[str]:
         return Counter(self.classes[at] for at in members)
-
-
-def _without(members: list[int], part: list[int]) -> list[int]:
-    return sorted(set(members).difference(part))

@@ -10,10 +10,16 @@ from typing import NamedTuple
 
 from harness.basics.terminal import progress_bar
 from harness.corpora.audio_set import source_digest
-from harness.corpora.clips import Clip, Recording, Segment
+from harness.corpora.clips import Channel, Clip, Recording, Segment
 from harness.corpora.datasets.listing import Listing, Row
 from harness.corpora.datasets.problems import Place, Problems
-from harness.corpora.decode import LONGEST_SECONDS, OVERSHOOT_SECONDS, decode_spans, read_header
+from harness.corpora.decode import (
+    LONGEST_SECONDS,
+    OVERSHOOT_SECONDS,
+    check_channel,
+    decode_spans,
+    read_header,
+)
 from harness.errors import InputError
 from harness.suites.own.target import Target
 from harness.suites.splits import grouped
@@ -32,15 +38,19 @@ class Item:
     # None if it is the file's.
     end: float | None
     seconds: float
+    # None for all of them, mixed down.
+    channel: int | None
     label: str
     speaker: str
 
     @property
-    def is_whole(self) -> bool:
-        return not self.start and self.end is None
+    def audio(self) -> tuple[str, int | None, float, float | None]:
+        return self.file, self.channel, self.start, self.end
 
     def clip(self, name: str) -> Clip:
-        if self.is_whole:
+        if self.channel is not None:
+            return Channel(name, self.row.path, self.start, self.end, self.channel)
+        if not self.start and self.end is None:
             return Recording(name, self.row.path)
         return Segment(name, self.row.path, self.start, self.end)
 
@@ -50,6 +60,7 @@ class _File(NamedTuple):
     seconds: float
     path: Path
     listed_at: Place
+    channels: int
 
 
 def checked_items(listing: Listing, target: Target) -> list[Item]:
@@ -66,25 +77,30 @@ def checked_items(listing: Listing, target: Target) -> list[Item]:
             )
         elif file := files.get(row.path):
             with listing.problems.at(row.place):
-                digest = first_copy.get(file.digest, file.digest)
-                items.append(Item(row, digest, *_span(row, file), label, target.speaker(row)))
+                digest, channel = file.digest, _channel(row, file)
+                # Files that mix down alike may still differ in each channel.
+                digest = first_copy.get(digest, digest) if channel is None else digest
+                items.append(
+                    Item(row, digest, *_span(row, file), channel, label, target.speaker(row))
+                )
 
     def order(item: Item) -> tuple[object, ...]:
         # Names decide only among copies, of which the first is kept.
         among_copies = files[item.row.path].digest, not item.speaker, item.speaker
-        return item.file, item.start, item.seconds, *among_copies, item.row.path.name
+        channel = -1 if item.channel is None else item.channel
+        return item.file, channel, item.start, item.seconds, *among_copies, item.row.path.name
 
     return sorted(items, key=order)
 
 
-def copies(items: list[Item]) -> Iterator[list[Item]]:
+def repeats(items: list[Item]) -> Iterator[list[Item]]:
     """Each run of items that are the same audio."""
-    return (list(run) for _, run in groupby(items, lambda each: (each.file, each.start, each.end)))
+    return (list(run) for _, run in groupby(items, lambda each: each.audio))
 
 
 def overlaps(items: list[Item]) -> Iterator[tuple[int, int]]:
-    """Enough pairs of positions to connect all items that share a stretch of one file."""
-    for _, same_file in groupby(range(len(items)), lambda at: items[at].file):
+    """Enough pairs of positions to connect all items that share a stretch of one channel."""
+    for _, same_file in groupby(range(len(items)), lambda at: (items[at].file, items[at].channel)):
         furthest, reach = 0, 0.0
         for at in same_file:
             if items[at].start < reach - _ROUNDING:
@@ -100,7 +116,8 @@ def _files(listing: Listing) -> dict[Path, _File]:
         for done, (path, place) in enumerate(reversed(places.items())):
             update(done, len(places))
             with listing.problems.at(place):
-                files[path] = _File(source_digest(path), read_header(path).seconds, path, place)
+                digest, header = source_digest(path), read_header(path)
+                files[path] = _File(digest, header.seconds, path, place, header.channels)
     return files
 
 
@@ -129,6 +146,13 @@ def _first_copies(files: list[_File], problems: Problems) -> dict[str, str]:
             parted = (same for group in alike for same in grouped(group, test).values())
             alike = [same for same in parted if len(same) > 1]
     return {file.digest: same[0].digest for same in alike for file in same}
+
+
+def _channel(row: Row, file: _File) -> int | None:
+    """The only channel of a file is that file."""
+    if row.channel is not None:
+        check_channel(row.path, row.channel, file.channels)
+    return row.channel if file.channels > 1 else None
 
 
 def _span(row: Row, file: _File) -> tuple[float, float | None, float]:

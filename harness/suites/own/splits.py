@@ -1,26 +1,36 @@
 """Keeps a dataset's own split, or makes one, and says which was done."""
 
 from collections import Counter
-from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.corpora.datasets.columns import WrittenSplit
 from harness.corpora.datasets.problems import Problems
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
-from harness.suites.own.folds import HELD_OUT, Parts, Splitter
+from harness.suites.own.folds import HELD_OUT, Splitter
 from harness.suites.own.items import Item
+from harness.suites.own.units import Parts
+from harness.suites.splits import grouped
+
+# What each split of the dataset is used as. Empty if it brings none, or only one.
+Given = dict[WrittenSplit | None, Split]
 
 # Above this, a fifth is a test set large enough, and five folds would take five times as long.
 CROSS_VALIDATED_AT_MOST = 2000
 # One each for train, dev and test.
 _FEWEST_IN_A_CLASS = 3
+MOST_GIVEN_FOLDS = 50
 
 
-def written_splits(
-    path: Path, items: list[Item], problems: Problems
-) -> dict[WrittenSplit | None, Split]:
-    """What each split of the dataset is used as. Empty if it brings none, or only one."""
+class Division(NamedTuple):
+    folds: list[Parts]
+    # For the summary, as in "5 folds", and in whole sentences.
+    layout: str
+    method: str
+
+
+def written_splits(path: Path, items: list[Item], problems: Problems) -> Given:
     written = {item.row.split for item in items}
     if None in written and len(written) > 1:
         for item in items:
@@ -43,88 +53,86 @@ def written_splits(
 
 
 def make_folds(
-    path: Path,
-    items: list[Item],
-    given: dict[WrittenSplit | None, Split],
-    splitter: Splitter,
-    *,
-    cross_validate: bool,
-) -> tuple[list[Parts], str]:
-    everything = list(range(len(items)))
+    path: Path, items: list[Item], given: Given, splitter: Splitter, *, cross_validate: bool
+) -> Division:
     if given:
-        fold = {
-            name: [at for at in everything if given[items[at].row.split] == name] for name in SPLITS
-        }
-        _check_classes_are_trained(items, splitter, fold["train"])
-        folds = [fold if fold["dev"] else splitter.with_dev(fold["train"], fold["test"])]
-        done = "The dataset's own split was kept."
-        if given.get("dev") == "test":
-            done += " It has no test part, so its dev part was the test."
-        if not fold["dev"]:
-            done += f" About {HELD_OUT:.0%} of its training part was set aside as dev."
+        folds, layout, method = _given_split(items, given, splitter)
+    elif items[0].row.fold:
+        folds, layout, method = _given_folds(path, items, splitter, cross_validate)
     else:
-        _check_sizes(items, splitter)
-        if cross_validate and len(items) <= CROSS_VALIDATED_AT_MOST:
-            folds = splitter.cross_validated(everything)
-            done = (
-                f"They were cross-validated in {len(folds)} folds, so that each was tested once. "
-                "Each fold took its dev part from what it did not test."
-            )
-        else:
-            folds = [splitter.one_fold(everything)]
-            done = "They were split once into train, dev and test."
-        if any(splitter.classes):
-            done += " The parts are stratified by class."
+        folds, layout, method = _made_folds(items, splitter, cross_validate)
+    if any(sum(map(len, fold.values())) < len(items) for fold in folds):
+        method += " Copies of held-out utterances were left out of training."
     if not all(fold[name] for fold in folds for name in SPLITS):
         raise InputError(
             f"{path} has too few separate utterances to fill train, dev and test.",
-            "Add recordings. Utterances that overlap cannot be parted.",
+            "Add recordings. Utterances that overlap, or copy one another, cannot be parted.",
         )
     for fold in folds:
         _check_classes_are_trained(items, splitter, fold["train"])
-    return folds, done
+    return Division(folds, layout, method)
+
+
+def given_parts(items: list[Item], given: Given) -> Parts:
+    used = [given[item.row.split] for item in items]
+    return {name: [at for at, each in enumerate(used) if each == name] for name in SPLITS}
+
+
+def _given_split(items: list[Item], given: Given, splitter: Splitter) -> Division:
+    fold, method = given_parts(items, given), "The dataset's own split was kept."
+    _check_classes_are_trained(items, splitter, fold["train"])
+    if given.get("dev") == "test":
+        method += " It has no test part, so its dev part was the test."
+    if not fold["dev"]:
+        fold = splitter.with_dev(fold["train"], fold["test"])
+        method += f" About {HELD_OUT:.0%} of its training part was set aside as dev."
+    return Division([splitter.units.without_copies(fold)], "the given split", method)
+
+
+def _given_folds(path: Path, items: list[Item], splitter: Splitter, test_all: bool) -> Division:
+    everything = list(range(len(items)))
+    tests = list(grouped(everything, lambda at: items[at].row.fold).values())
+    if len(tests) > MOST_GIVEN_FOLDS:
+        raise InputError(
+            f"{path} has {len(tests):,} folds; the limit is {MOST_GIVEN_FOLDS}.",
+            "Have them kept whole in five folds, with --column group=NAME.",
+        )
+    which = "Each" if test_all else "One"
+    return Division(
+        splitter.in_turn(everything, tests if test_all else tests[:1]),
+        f"{'' if test_all else 'one of '}the {len(tests)} given folds",
+        f"{which} of the dataset's own {len(tests)} folds was tested, with the rest for training "
+        "and dev.",
+    )
+
+
+def _made_folds(items: list[Item], splitter: Splitter, cross_validate: bool) -> Division:
+    _check_sizes(items, splitter)
+    everything = list(range(len(items)))
+    stratified = " The parts are stratified by class." if any(splitter.classes) else ""
+    if not cross_validate or len(items) > CROSS_VALIDATED_AT_MOST:
+        method = f"They were split once into train, dev and test.{stratified}"
+        return Division([splitter.one_fold(everything)], "one split", method)
+    folds = splitter.cross_validated(everything)
+    return Division(
+        folds,
+        f"{len(folds)} folds",
+        f"They were cross-validated in {len(folds)} folds, so that each was tested once. "
+        f"Each fold took its dev part from what it did not test.{stratified}",
+    )
 
 
 def check_same_split(
-    one: Item,
-    other: Item,
-    relation: str,
-    given: dict[WrittenSplit | None, Split],
-    problems: Problems,
+    one: Item, other: Item, relation: str, given: Given, problems: Problems
 ) -> None:
-    splits = one.row.split, other.row.split
-    if given and all(splits) and splits[0] != splits[1]:
+    splits = [each.row.split if given else each.row.fold for each in (one, other)]
+    if all(splits) and splits[0] != splits[1]:
+        first, second = splits if given else (f"fold {name}" for name in splits)
         problems.add(
             other.row.place,
-            f"this {splits[1]} utterance {relation} the {splits[0]} utterance of {one.row.place}.",
-            "No audio may be in two splits: remove one of the two.",
+            f"this {second} utterance {relation} the {first} utterance of {one.row.place}.",
+            "No audio may be in two splits or folds: remove one of the two.",
         )
-
-
-def about_speakers(folds: list[Parts], speakers: list[str], *, given: bool) -> str:
-    """From the folds themselves, so that it is true of a given split too."""
-    known = set(speakers) - {""}
-    if not known:
-        return "The dataset names no speakers, so a tested voice may also be heard in training."
-    shared: dict[tuple[Split, Split], set[str]] = {pair: set() for pair in combinations(SPLITS, 2)}
-    for fold in folds:
-        heard = {name: {speakers[at] for at in fold[name]} - {""} for name in SPLITS}
-        for (one, other), both in shared.items():
-            both |= heard[one] & heard[other]
-    if leaked := shared["train", "test"] | shared["dev", "test"]:
-        said = (
-            f"Speakers were not kept apart: {len(leaked):,} of {len(known):,} are heard both in "
-            "test and in training or dev."
-        )
-        if not given:
-            said += " Too few speakers were left to both train and test on everything."
-    elif shared["train", "dev"]:
-        said = f"Of {len(known):,} speakers, the tested were kept apart, but not all those of dev."
-    else:
-        said = f"The {len(known):,} speakers were kept apart: none is in two parts of a fold."
-    if unknown := speakers.count(""):
-        said += f" The speaker of {unknown:,} utterances is not known."
-    return said
 
 
 def _check_sizes(items: list[Item], splitter: Splitter) -> None:
@@ -147,6 +155,6 @@ def _check_classes_are_trained(items: list[Item], splitter: Splitter, train: lis
             problems.add(
                 item.row.place,
                 f"the class '{name}' has no utterance to train on.",
-                "Check its spelling; else give it training utterances that overlap no others.",
+                "Check its spelling; else give it utterances that overlap or copy no others.",
             )
     problems.raise_any()

@@ -1,20 +1,24 @@
 """A task from the user's own labelled speech."""
 
+from bisect import bisect_left
 from dataclasses import replace
 from pathlib import Path
 
-from harness.corpora.datasets.columns import WrittenSplit
 from harness.corpora.datasets.dataset import Dataset
 from harness.corpora.datasets.layouts import read_dataset
 from harness.corpora.datasets.problems import Problems
-from harness.corpora.split import SPLITS, Split
+from harness.corpora.split import SPLITS
 from harness.errors import InputError
 from harness.results.tasks import OWN_DATA, Source
 from harness.store.entries import Store
-from harness.suites.own import splits, text
+from harness.suites.own import splits, summary, text
+from harness.suites.own.classes import are_speakers, neutral_classes
+from harness.suites.own.copies import copy_pairs
 from harness.suites.own.folds import Splitter
-from harness.suites.own.items import Item, checked_items, copies, overlaps
+from harness.suites.own.items import Item, checked_items, overlaps, repeats
 from harness.suites.own.target import choose_target
+from harness.suites.own.units import Bond, Keys, Units, connected, numbered, set_keys
+from harness.suites.private import Origin, Private
 from harness.suites.splits import TaskData
 
 MOST_CLASSES = 2000
@@ -24,73 +28,113 @@ MOST_SYMBOLS = 10_000
 def own_data(
     dataset: Dataset, store: Store, *, seed: int, named: bool, cross_validate: bool
 ) -> TaskData:
-    """Without `named`, clips and speakers get neutral names. Without `cross_validate`, one fold."""
-    path, tokens = dataset.path, dataset.tokens
+    """`named` lets the summary name the dataset. Without `cross_validate`, there is one fold."""
     listing = read_dataset(dataset, store)
     target = choose_target(dataset, listing)
-    has_classes = target.kind == "classification"
     listed = checked_items(listing, target)
-    unspaced = not (has_classes or tokens) and text.is_unspaced(each.label for each in listed)
-    if unspaced:
+    has_text = target.kind == "recognition" and not dataset.tokens
+    if unspaced := has_text and text.is_unspaced(each.label for each in listed):
         listed = [replace(each, label=text.without_spacing(each.label)) for each in listed]
-    given = splits.written_splits(path, listed, listing.problems)
-    items, ties = _once_each(listed, given, listing.problems)
+    given = splits.written_splits(dataset.path, listed, listing.problems)
+    items = _once_each(listed, given, listing.problems)
     listing.problems.raise_any()
+    _check_labels(dataset, target.kind, [item.label for item in items])
 
-    by_speaker = has_classes and _classes_are_speakers(items)
-    if has_classes:
-        _check_class_count(path, {item.label for item in items})
-    else:
-        _check_transcripts(path, items, tokens)
-    speakers = [item.speaker for item in items]
-    splitter = Splitter(
-        classes=[item.label if has_classes else "" for item in items],
-        speakers=[""] * len(items) if by_speaker else speakers,
-        files=[item.file for item in items],
-        ties=ties,
-        seed=seed,
-    )
-    folds, splitting = splits.make_folds(
-        path, items, given, splitter, cross_validate=cross_validate
-    )
-
-    method = [f"The dataset has {len(items):,} utterances.", splitting, *listing.notes]
-    if repeats := len(listed) - len(items):
-        method.append(f"Left out as repeats of the same audio: {repeats:,}.")
-    if by_speaker:
-        method.append("The classes are the speakers, so each is heard in training and in test.")
-    else:
-        method.append(splits.about_speakers(folds, speakers, given=bool(given)))
-    if not has_classes:
-        method.append(text.TOKENS_METHOD if tokens else text.CHARACTERS_METHOD)
+    data = _divided(dataset, target.kind, items, _bonds(items, store), given, seed, cross_validate)
+    method = [f"The dataset has {len(items):,} utterances.", data.method, *listing.notes]
+    if left_out := len(listed) - len(items):
+        method.append(f"Left out as repeats of the same audio: {left_out:,}.")
+    if target.kind == "recognition":
+        method.append(text.TOKENS_METHOD if dataset.tokens else text.CHARACTERS_METHOD)
     if unspaced:
         method.append(text.UNSPACED_METHOD)
-
-    clips = [
-        item.clip(_name(f"{at + 1:06}", _source(item), named)) for at, item in enumerate(items)
-    ]
-    labels = [item.label for item in items]
-    if by_speaker:
-        labels = _speaker_names(labels, named)
-    heard = labels if by_speaker else _speaker_names(speakers, named)
-    return TaskData(
-        kind=target.kind,
-        folds=[{name: [clips[at] for at in fold[name]] for name in SPLITS} for fold in folds],
-        labels={clip.id: label for clip, label in zip(clips, labels, strict=True)},
-        speakers={clip.id: (name,) for clip, name in zip(clips, heard, strict=True) if name},
-        sources=[Source(corpus=OWN_DATA)],
+    merged = f"; repeats of the same audio left out: {left_out:,}" if left_out else ""
+    return replace(
+        data,
         method=" ".join(method),
-        spelling="tokens" if tokens else "characters",
+        summary=[*data.summary, listing.summary(named=named) + merged],
+        spelling="tokens" if dataset.tokens else "characters",
         unspaced=unspaced,
     )
 
 
-def _once_each(
-    listed: list[Item], given: dict[WrittenSplit | None, Split], problems: Problems
-) -> tuple[list[Item], list[tuple[int, int]]]:
-    """The items without their copies, and the pairs of those that share audio."""
+def _divided(
+    dataset: Dataset,
+    kind: str,
+    items: list[Item],
+    bonds: dict[Bond, Keys],
+    given: splits.Given,
+    seed: int,
+    cross_validate: bool,
+) -> TaskData:
+    labels, speakers = [item.label for item in items], bonds["speaker"]
+    has_classes, unclassed = kind == "classification", [""] * len(items)
+    if by_speaker := has_classes and are_speakers(labels, speakers):
+        speakers, bonds = labels, bonds | {"speaker": unclassed}
+    levels = labels if has_classes else _quartiles(labels) if kind == "regression" else unclassed
+    units = Units.of(levels, bonds, list(overlaps(items)))
+    splitter = Splitter(labels if has_classes else unclassed, units, seed)
+    folds, layout, splitting = splits.make_folds(
+        dataset.path, items, given, splitter, cross_validate=cross_validate
+    )
+    confounded = units.confounded(levels, folds) if any(levels) else {}
+    about_speakers = (
+        "The classes are the speakers, so each is heard in training and in test."
+        if by_speaker
+        else summary.about_speakers(folds, speakers, given=bool(given or items[0].row.fold))
+    )
+    classes = f"{len(set(labels)):,} {'speakers as ' * by_speaker}classes"
+    what = classes if has_classes else "transcripts" if kind == "recognition" else "regression"
+
+    ids = [f"{at + 1:06}" for at in range(len(items))]
+    clips = [item.clip(name) for name, item in zip(ids, items, strict=True)]
+    hidden = neutral_classes(labels, speakers, units) if has_classes else {}
+    heard = numbered("speaker", speakers)
+    return TaskData(
+        kind=kind,
+        folds=[{name: [clips[at] for at in fold[name]] for name in SPLITS} for fold in folds],
+        labels={name: hidden.get(each, each) for name, each in zip(ids, labels, strict=True)},
+        speakers={name: (each,) for name, each in zip(ids, heard, strict=True) if each},
+        groups=dict(zip(ids, units.names, strict=True)),
+        confounded=[ids[at] for at in sorted(confounded)],
+        sources=[Source(corpus=OWN_DATA)],
+        method=" ".join([splitting, about_speakers, *summary.about_other_bonds(units, folds)]),
+        summary=[f"{what}, {summary.split_line(units, bonds, folds, layout)}"],
+        cautions=summary.cautions(confounded, levels, units, sum(len(f["test"]) for f in folds)),
+        private=Private(
+            origins={name: _origin(item) for name, item in zip(ids, items, strict=True)},
+            speakers=dict(zip(heard, speakers, strict=True)),
+            classes={name: real for real, name in hidden.items()},
+        ),
+    )
+
+
+def _bonds(items: list[Item], store: Store) -> dict[Bond, Keys]:
+    bonds: dict[Bond, Keys] = {
+        "speaker": [item.speaker for item in items],
+        "group": [item.row.group for item in items],
+        "recording": [item.file for item in items],
+        "copy": set_keys(connected(range(len(items)), copy_pairs(items, store))),
+    }
+    # Given folds keep something apart. Where nothing says what, they stand for it.
+    if not any(all(bonds[bond]) and len(set(bonds[bond])) > 1 for bond in ("speaker", "group")):
+        bonds["fold"] = [item.row.fold for item in items]
+    return bonds
+
+
+def _quartiles(values: list[str]) -> list[str]:
+    ordered = sorted(map(float, values))
+    edges = [ordered[len(ordered) * quarter // 4] for quarter in (1, 2, 3)]
+    return [str(bisect_left(edges, float(value))) for value in values]
+
+
+def _origin(item: Item) -> Origin:
+    return Origin(item.row.path, item.start, item.end, item.channel, item.row.place, "")
+
+
+def _once_each(listed: list[Item], given: splits.Given, problems: Problems) -> list[Item]:
     items = []
-    for first, *others in copies(listed):
+    for first, *others in repeats(listed):
         items.append(first)
         for other in others:
             splits.check_same_split(first, other, "is the same audio as", given, problems)
@@ -100,17 +144,22 @@ def _once_each(
                     f"it is '{other.label}', but {first.row.place} calls that '{first.label}'.",
                     "The same audio is listed twice: keep the one that is right.",
                 )
-    ties = list(overlaps(items))
-    for one, another in ties:
+    for one, another in overlaps(items):
         splits.check_same_split(items[one], items[another], "overlaps", given, problems)
-    return items, ties
+    return items
 
 
-def _classes_are_speakers(items: list[Item]) -> bool:
-    pairs = {(item.label, item.speaker) for item in items if item.speaker}
-    if not all(item.speaker for item in items):
-        return bool(pairs) and all(label == speaker for label, speaker in pairs)
-    return len(pairs) == len(dict(pairs)) == len({speaker for _, speaker in pairs})
+def _check_labels(dataset: Dataset, kind: str, labels: list[str]) -> None:
+    if kind == "classification":
+        _check_class_count(dataset.path, set(labels))
+    elif len(set(labels)) < 2:
+        raise InputError(
+            f"Every utterance of {dataset.path} has the same "
+            f"{'transcript' if kind == 'recognition' else 'value'}.",
+            "Give real ones, or name another column as in PATH:speaker.",
+        )
+    if kind == "recognition":
+        _check_symbols(dataset, labels)
 
 
 def _check_class_count(path: Path, classes: set[str]) -> None:
@@ -126,32 +175,10 @@ def _check_class_count(path: Path, classes: set[str]) -> None:
         )
 
 
-def _check_transcripts(path: Path, items: list[Item], tokens: bool) -> None:
-    if len({item.label for item in items}) < 2:
-        raise InputError(
-            f"Every utterance of {path} has the same transcript.",
-            "Give real transcripts, or name another column as in PATH:speaker.",
-        )
-    symbols = {each for item in items for each in (item.label.split() if tokens else item.label)}
+def _check_symbols(dataset: Dataset, transcripts: list[str]) -> None:
+    symbols = {each for said in transcripts for each in (said.split() if dataset.tokens else said)}
     if len(symbols) > MOST_SYMBOLS:
         raise InputError(
-            f"{path} has {len(symbols):,} different symbols; the limit is {MOST_SYMBOLS:,}.",
+            f"{dataset.path} has {len(symbols):,} distinct symbols; the limit is {MOST_SYMBOLS:,}.",
             "Use `tokens` for phones or the like, and not for words.",
         )
-
-
-def _speaker_names(speakers: list[str], named: bool) -> list[str]:
-    """Numbered as they are first heard, which says nothing of their real names."""
-    real = dict.fromkeys(filter(None, speakers))
-    width = len(str(len(real)))
-    names = {each: _name(f"speaker-{n:0{width}}", each, named) for n, each in enumerate(real, 1)}
-    return [names.get(each, "") for each in speakers]
-
-
-def _name(number: str, real: str, named: bool) -> str:
-    """The number comes first, so that real names change no order."""
-    return f"{number} ({real.encode(errors='replace').decode()})" if named else number
-
-
-def _source(item: Item) -> str:
-    return item.row.path.name + ("" if item.is_whole else f" at {item.start:g} s")

@@ -1,0 +1,63 @@
+"""A dataset's real names. Jobs never get them, and a run only with --include-private."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.contract.probes import Output
+from harness.corpora.datasets.problems import Place
+from harness.results.tasks import TaskRecord
+
+
+class Origin(NamedTuple):
+    path: Path
+    # In seconds. No end means the file's.
+    start: float
+    end: float | None
+    channel: int | None
+    place: Place
+    # The row's cell in the column of --by.
+    by: str
+
+    @property
+    def name(self) -> str:
+        span = f" at {self.start:g} s" if self.start or self.end is not None else ""
+        return self.path.name + span + ("" if self.channel is None else f", channel {self.channel}")
+
+
+@dataclass(frozen=True)
+class Private:
+    # Each by its number. Of the classes, only those that may be people are numbered.
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    speakers: Mapping[str, str] = field(default_factory=dict)
+    classes: Mapping[str, str] = field(default_factory=dict)
+
+    def named_output(self, output: Output) -> Output:
+        answers = {"reference": output.reference, "hypothesis": output.hypothesis}
+        named = {key: name and _named(name, self.classes) for key, name in answers.items()}
+        return output.model_copy(update={"id": self._utterance(output.id), **named})
+
+    def named_record(self, record: TaskRecord) -> TaskRecord:
+        speakers = {
+            self._utterance(name): [_named(speaker, self.speakers) for speaker in heard]
+            for name, heard in record.speakers.items()
+        }
+        named = {
+            "classes": {_named(name, self.classes): n for name, n in record.classes.items()},
+            "speakers": speakers,
+            "groups": {self._utterance(name): unit for name, unit in record.groups.items()},
+            "confounded": list(map(self._utterance, record.confounded)),
+        }
+        return record.model_copy(update=named)
+
+    def _utterance(self, name: str) -> str:
+        clips = [self.origins[clip].name for clip in name.split("+")]
+        return _named(name, {name: " and ".join(clips)})
+
+
+def _named(number: str, real: Mapping[str, str]) -> str:
+    """The number comes first, so that real names change no order. `neutral` undoes this."""
+    if number not in real:
+        return number
+    return f"{number} ({real[number].encode(errors='replace').decode()})"
