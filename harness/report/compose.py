@@ -27,7 +27,7 @@ SECTIONS: list[tuple[str, str, Callable[[Results], Iterable[Block]]]] = [
     ("summary", "Summary", overview.blocks),
     ("screening", "Screening", screening.blocks),
     ("quality", "Quality", quality.blocks),
-    ("layers", "Layers and depth", layers.blocks),
+    ("layers", "Layers", layers.blocks),
     ("data", "Data", data.blocks),
     ("cost", "Cost", cost.blocks),
     ("published", "Against the leaderboard", agreement.blocks),

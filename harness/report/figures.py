@@ -109,13 +109,7 @@ def _plot(axes: Axes, chart: Plot) -> None:
 
 def _bars(axes: Axes, chart: Bars) -> None:
     for row, bar in enumerate(chart.bars):
-        if bar.interval:
-            axes.hlines(row, *bar.interval, color=_colour(bar.colour), lw=1)
-            axes.plot(bar.value, row, "o", color=_colour(bar.colour), ms=3)
-        else:
-            axes.barh(row, bar.value, color=_colour(bar.colour), height=0.7)
-    if chart.reference:
-        axes.axvline(chart.reference[0], color="grey", ls="--", lw=0.7, gid=chart.reference[1])
+        axes.barh(row, bar.value, color=_colour(bar.colour), height=0.7)
     _row_labels(axes, [bar.label for bar in chart.bars])
     _x_axis(axes, chart.axis)
 

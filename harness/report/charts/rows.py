@@ -10,13 +10,10 @@ MOST_SHARES = 6
 
 @dataclass(frozen=True)
 class Bar:
-    """A bar from zero or, given an interval, a dot on that."""
-
     label: str
     value: float
     text: str
     colour: int | None = 0
-    interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -24,8 +21,6 @@ class Bars:
     kind = "bars"
     axis: Axis
     bars: Sequence[Bar]
-    # A value to mark across the rows, and what it is.
-    reference: tuple[float, str] | None = None
 
     @property
     def title(self) -> str:

@@ -7,16 +7,12 @@ from harness.report.charts.plot import Plot, Series
 from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.entries import cost_heading, costs_by_state, gigamacs, has_states
 from harness.report.run_facts import colour, label
-from harness.report.task_metrics import TaskMetric, deciding, headline_metrics
+from harness.report.task_metrics import TaskMetric, deciding
 from harness.report.wording import count, decimal
-from harness.results.run import ModelResult, Results
+from harness.results.run import Results
 
 
-def blocks(results: Results) -> list[Block]:
-    return [*_layers(results), _depths(results)]
-
-
-def _layers(results: Results) -> Iterator[Block]:
+def blocks(results: Results) -> Iterator[Block]:
     if not has_states(results):
         return
     yield Paragraph(
@@ -61,30 +57,3 @@ def _by_state(results: Results, metric: TaskMetric) -> Plot:
     ]
     states = whole_axis("State", (each.points[-1][0] for each in series))
     return Plot(states, metric.heading, series)
-
-
-def _depths(results: Results) -> Figure:
-    cuts: dict[str, list[ModelResult]] = {}
-    for model in sorted(results.models, key=lambda model: model.depth or 0):
-        if model.cut_from:
-            cuts.setdefault(model.cut_from, []).append(model)
-    metrics = dict.fromkeys([*headline_metrics(results), *deciding(results)])
-    plots = (_by_depth(results, metric, cuts) for metric in metrics)
-    return Figure(
-        "Quality against the number of blocks kept, with 95% intervals.",
-        list(filter(None, plots)) if any(len(models) > 1 for models in cuts.values()) else [],
-    )
-
-
-def _by_depth(
-    results: Results, metric: TaskMetric, cuts: dict[str, list[ModelResult]]
-) -> Plot | None:
-    standings = {standing.model: standing for standing in metric.standings(results)}
-    series = []
-    for whole, models in cuts.items():
-        if found := [(m.depth or 0, standings[m.name]) for m in models if m.name in standings]:
-            points = [(depth, standing.value) for depth, standing in found]
-            ranges = [(standing.interval.low, standing.interval.high) for _, standing in found]
-            series.append(Series(whole, points, colour(results, models[-1]), ranges))
-    depths = [depth for each in series for depth, _ in each.points]
-    return Plot(whole_axis("Depth", depths), metric.heading, series) if series else None

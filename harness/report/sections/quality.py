@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.report.charts.axis import linear_axis
-from harness.report.charts.rows import Bar, Bars
-from harness.report.document import Block, Cell, Figure, Paragraph, Row, Table
+from harness.report.document import Block, Cell, Paragraph, Row, Table
 from harness.report.entries import MARKS, Entry, entries
-from harness.report.run_facts import colour, interval_method, label, named, scoring_tasks
+from harness.report.run_facts import interval_method, label, named, scoring_tasks
 from harness.report.task_metrics import TaskMetric, measured
 from harness.report.wording import count, decimal, listed
-from harness.results.quality import COMPARED_MODELS, Ranking, Standing
+from harness.results.quality import COMPARED_MODELS, Ranking
 from harness.results.run import Results
 
 
@@ -21,11 +19,7 @@ def blocks(results: Results) -> Iterator[Block]:
     yield _table(results)
     yield Paragraph(
         f"The 95% intervals come from {interval_method(results)}. Two models are tied unless a "
-        "paired test tells them apart at the 5% level. A tied model has a range of places."
-    )
-    yield Figure(
-        "Values with 95% intervals, best first, with places on the right.",
-        [_intervals(results, metric) for metric in measured(results)],
+        "paired test tells them apart at the 5% level."
     )
     yield Table(
         "standings",
@@ -54,12 +48,6 @@ def _cell(entry: Entry) -> Cell:
     return replace(entry.figure, detail=entry.metric.doubt(entry.model) or entry.figure.detail)
 
 
-def _places(standing: Standing) -> str:
-    """The places that it could hold, were its ties to go either way."""
-    lowest = standing.rank + len(standing.tied_with)
-    return f"{standing.rank} to {lowest}" if standing.tied_with else str(standing.rank)
-
-
 def _standings(results: Results, metric: TaskMetric) -> Iterator[Row]:
     standings = metric.standings(results)
     for standing in standings:
@@ -75,25 +63,6 @@ def _standings(results: Results, metric: TaskMetric) -> Iterator[Row]:
             "Remark": metric.doubt(named(results, standing.model)),
             "Protocol": results.protocol,
         }
-
-
-def _intervals(results: Results, metric: TaskMetric) -> Bars:
-    standings = metric.standings(results)
-    bars = [
-        Bar(
-            label(named(results, standing.model)),
-            standing.value,
-            _places(standing),
-            colour(results, named(results, standing.model)),
-            (standing.interval.low, standing.interval.high),
-        )
-        for standing in standings
-    ]
-    values = [v for each in standings for v in (each.value, each.interval.low, each.interval.high)]
-    noisy = metric.of_input(results)
-    if noisy is None:
-        return Bars(linear_axis(metric.heading, values), bars)
-    return Bars(linear_axis(metric.heading, [*values, noisy]), bars, (noisy, "noisy input"))
 
 
 def _anchors(results: Results, ranking: Ranking) -> Iterator[Block]:

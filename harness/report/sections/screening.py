@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
 from harness.report.charts.rows import Profiles
-from harness.report.document import Block, Cell, Figure, Paragraph, Table
-from harness.report.entries import has_states
+from harness.report.document import Block, Figure, Paragraph, Table
 from harness.report.run_facts import colour, label
 from harness.report.task_metrics import SCORE, deciding, headline_metrics
 from harness.report.wording import count, decimal, listed
@@ -71,7 +70,6 @@ def screening_table(results: Results, *, narrow: bool = False) -> Table:
                 "Checkpoint": label(model),
                 "Place": count(entry.position),
                 "Step": count(entry.step),
-                "upstream_macs": None if narrow or has_states(results) else _macs(model),
                 RANK: decimal(_peak_rank(model), 1),
                 **{metric.heading: decimal(metric.of(model), metric.digits) for metric in metrics},
                 "Outcome": _outcome(results, model, entry),
@@ -84,10 +82,6 @@ def screening_table(results: Results, *, narrow: bool = False) -> Table:
 def _screened(results: Results) -> list[Screened]:
     screened = [(model, model.screening) for model in results.models if model.screening]
     return sorted(screened, key=lambda pair: pair[1].position or len(results.models) + 1)
-
-
-def _macs(model: ModelResult) -> Cell | None:
-    return count(model.cost.upstream_macs, exact=model.cost.exact) if model.cost else None
 
 
 def _peak_rank(model: ModelResult) -> float | None:
