@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.report.charts.plot import Plot
-from harness.report.charts.rows import Bars, Profiles, Shares
+from harness.report.charts.rows import Bars
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Cell:
     strong: bool = False
 
 
-Chart = Plot | Bars | Shares | Profiles
+Chart = Plot | Bars
 Row = Mapping[str, Cell | str | None]
 
 

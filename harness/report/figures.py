@@ -12,7 +12,7 @@ from matplotlib.figure import Figure as Canvas
 from harness.report.charts.axis import Axis
 from harness.report.charts.labels import clip
 from harness.report.charts.plot import Plot
-from harness.report.charts.rows import Bars, Profiles, Shares
+from harness.report.charts.rows import Bars
 from harness.report.document import Chart, Document, Figure
 
 # One column of a two-column paper, as at Interspeech and ICASSP.
@@ -53,19 +53,12 @@ def _drawn(chart: Chart) -> Canvas:
     axes.spines[["top", "right"]].set_visible(False)
     # Clear of the data, so that no marker at an end of the scale lies on an axis.
     axes.spines[["left", "bottom"]].set_position(("outward", 6))
-    match chart:
-        case Plot():
-            rows = 10 + len(chart.data) / 2
-            _plot(axes, chart)
-        case Bars():
-            rows = len(chart.bars)
-            _bars(axes, chart)
-        case Profiles():
-            rows = 10 + len(chart.rows) / 2
-            _profiles(axes, chart)
-        case Shares():
-            rows = sum(map(len, chart.rows.values()))
-            _shares(axes, chart)
+    if isinstance(chart, Plot):
+        rows = 10 + len(chart.data) / 2
+        _plot(axes, chart)
+    else:
+        rows = len(chart.bars)
+        _bars(axes, chart)
     lines = axes.get_lines()
     for line in lines:
         line.set(clip_on=False, in_layout=False)
@@ -110,28 +103,6 @@ def _plot(axes: Axes, chart: Plot) -> None:
 def _bars(axes: Axes, chart: Bars) -> None:
     for row, bar in enumerate(chart.bars):
         axes.barh(row, bar.value, color=_colour(bar.colour), height=0.7)
-    _row_labels(axes, [bar.label for bar in chart.bars])
+    axes.set_yticks(range(len(chart.bars)), [clip(bar.label) for bar in chart.bars])
+    axes.set_ylim(len(chart.bars) - 0.4, -0.6)
     _x_axis(axes, chart.axis)
-
-
-def _profiles(axes: Axes, chart: Profiles) -> None:
-    for label, values, colour in chart.rows:
-        axes.plot(values, color=_colour(colour), marker="o", ms=2, lw=1, gid=clip(label))
-    axes.locator_params("x", integer=True)
-    axes.set(xlabel="State", ylabel=chart.title)
-
-
-def _shares(axes: Axes, chart: Shares) -> None:
-    labels: list[str] = []
-    for index, (whole, parts) in enumerate(chart.rows.items()):
-        axes.plot([], [], "s", color=_colour(index), gid=clip(whole))
-        for name, share in parts:
-            axes.barh(len(labels), share, color=_colour(index), height=0.7)
-            labels.append(name)
-    _row_labels(axes, labels)
-    axes.set_xlabel(chart.title)
-
-
-def _row_labels(axes: Axes, labels: list[str]) -> None:
-    axes.set_yticks(range(len(labels)), list(map(clip, labels)))
-    axes.set_ylim(len(labels) - 0.4, -0.6)

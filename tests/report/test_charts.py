@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from harness.report.charts.axis import cost_axis, linear_axis, short
 from harness.report.charts.labels import LINE_HEIGHT, LONGEST, clip, spread
 from harness.report.charts.plot import pareto_front
-from harness.report.charts.rows import Shares
+from harness.report.charts.rows import shares
 
 
 def check_axis(axis, values):
@@ -75,5 +75,5 @@ def test_the_pareto_front_is_the_points_that_nothing_dominates(points, sign):
 
 def test_small_shares_are_gathered_and_none_is_lost():
     parts = {"a": 2, "b": 10, "c": 50, "d": 20, "e": 9, "f": 3, "g": 6, "unused": 0}
-    shares = dict(Shares({"model": parts}).rows["model"])
-    assert shares == {"b": 10, "c": 50, "d": 20, "e": 9, "g": 6, "2 others": 5}
+    shown = {bar.label: bar.value for bar in shares("model", parts).bars}
+    assert shown == {"b": 10, "c": 50, "d": 20, "e": 9, "g": 6, "2 others": 5}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from harness.report.charts.axis import Axis, linear_axis
+from harness.report.charts.axis import Axis, linear_axis, whole_axis
 from harness.report.charts.labels import LINE_HEIGHT, clip, spread
 
 Point = tuple[float, float]
@@ -63,6 +63,10 @@ class Plot:
 
     def _place(self, point: Point) -> Point:
         return self.x.place(point[0]), self.height_of(point[1])
+
+
+def by_state(title: str, series: Sequence[Series]) -> Plot:
+    return Plot(whole_axis("State", (each.points[-1][0] for each in series)), title, series)
 
 
 def pareto_front(points: Sequence[Point], *, higher_is_better: bool) -> list[Point]:

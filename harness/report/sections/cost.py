@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from harness.contract.audio import BUCKETS, SAMPLE_RATE
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series
-from harness.report.charts.rows import Shares
+from harness.report.charts.rows import shares
 from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.run_facts import colour, counted, profiled_audio
 from harness.report.wording import count, decimal, listed, names_by
@@ -142,10 +142,13 @@ def _utterances(name: str, cost: Cost) -> Iterator[Row]:
 
 def _module_figure(costs: Mapping[str, Cost]) -> Figure:
     alike = names_by((tuple(cost.modules.items()), name) for name, cost in costs.items())
-    wholes = {listed(names): dict(parts) for parts, names in alike.items() if parts}
     return Figure(
         "Share of upstream_macs by module. A star stands for every block of a stack.",
-        [Shares(wholes)] if wholes else [],
+        [
+            shares(f"{listed(names, 2)} (%)", dict(parts))
+            for parts, names in alike.items()
+            if any(dict(parts).values())
+        ],
     )
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.report.charts.axis import whole_axis
-from harness.report.charts.plot import Plot, Series
+from harness.report.charts.plot import Plot, Series, by_state
 from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.entries import cost_heading, costs_by_state, gigamacs, has_states
 from harness.report.run_facts import colour, label
@@ -55,5 +54,4 @@ def _by_state(results: Results, metric: TaskMetric) -> Plot:
         for model in results.models
         if (layers := model.layers.get(str(metric.task)))
     ]
-    states = whole_axis("State", (each.points[-1][0] for each in series))
-    return Plot(states, metric.heading, series)
+    return by_state(metric.heading, series)

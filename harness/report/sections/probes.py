@@ -7,8 +7,7 @@ from harness.analysis.evaluation_cost import FORMULA
 from harness.analysis.sweep import winner_at_edge
 from harness.contract.probes import Trial
 from harness.report.charts.axis import linear_axis
-from harness.report.charts.plot import Plot, Series
-from harness.report.charts.rows import Profiles
+from harness.report.charts.plot import Plot, Series, by_state
 from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.run_facts import colour, counted, label, probed, troubled_outputs
 from harness.report.task_metrics import task_metric
@@ -25,9 +24,12 @@ def blocks(results: Results) -> Iterator[Block]:
     yield Table("recipes", "Utterances and training for each task.", _recipes(results))
     yield Table("problems", "Test utterances with a metric problem.", _problems(results))
     yield Figure(
-        "Learned layer weights, averaged over seeds: one column for each hidden state, counted "
-        "from 0. Each row is scaled to its peak. A model with a single state has no weights.",
-        [chart for task in tasks if (chart := _weights(results, task)).rows],
+        "Learned layer weights, averaged over seeds. A model with a single state has none.",
+        [
+            by_state(f"{task_label(task)} layer weights", series)
+            for task in tasks
+            if (series := list(_weights(results, task)))
+        ],
     )
     yield Figure(
         "Learning curves on dev at the chosen learning rate, averaged over seeds.",
@@ -79,14 +81,12 @@ def _problems(results: Results) -> Iterator[Row]:
         }
 
 
-def _weights(results: Results, task: str) -> Profiles:
-    rows = []
+def _weights(results: Results, task: str) -> Iterator[Series]:
     for model in (model for model in results.models if task in model.probes):
         seeds = [trial.layer_weights for trial in _chosen(model.probes[task])]
         weights = [fmean(layer) for layer in zip(*seeds, strict=True)]
         if len(weights) > 1:
-            rows.append((label(model), weights, colour(results, model)))
-    return Profiles(f"{task_label(task)} layer weights", rows)
+            yield Series(label(model), list(enumerate(weights)), colour(results, model))
 
 
 def _curves(results: Results, task: str) -> Plot:

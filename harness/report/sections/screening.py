@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from harness.report.charts.axis import linear_axis
-from harness.report.charts.plot import Plot, Series
-from harness.report.charts.rows import Profiles
+from harness.report.charts.plot import Plot, Series, by_state
 from harness.report.document import Block, Figure, Paragraph, Table
 from harness.report.run_facts import colour, label
 from harness.report.task_metrics import SCORE, deciding, headline_metrics
@@ -39,14 +38,8 @@ def blocks(results: Results) -> Iterator[Block]:
         "advisory only: noise can raise it. The table and the plot give each checkpoint's largest "
         "over its layers."
     )
-    yield Figure(
-        "One column for each hidden state, counted from 0. Each row is scaled to its peak.",
-        [
-            Profiles(
-                f"{RANK} by layer", [(label(m), ranks, colour(results, m)) for m, ranks in layers]
-            )
-        ],
-    )
+    series = [Series(label(m), list(enumerate(ranks)), colour(results, m)) for m, ranks in layers]
+    yield Figure("Effective rank of each state.", [by_state(RANK, series)])
     yield Table(
         "effective-rank",
         "Effective rank by layer (advisory).",
