@@ -37,7 +37,7 @@ class Terminal:
                     title = f"{one_line(block.title)}."
                     body = printable(f"{title} {block.text} {block.remedy}".rstrip())
                     self._say(*body.split("\n"), "", style=STYLES[block.level], upto=len(title))
-                case Table():
+                case Table() if not block.folded:
                     if block.caption:
                         self._say(one_line(block.caption), style="bold")
                     for piece in self._pieces(block):

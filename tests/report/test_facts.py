@@ -105,7 +105,7 @@ def test_a_count_one_off_the_published_one_is_a_difference(read, counted):
 )
 def test_a_rounded_published_figure_is_compared_to_its_own_digits(counted, macs, verdict):
     results = with_model(counted, 1, published=published_cost("DistilHuBERT"))
-    assert csv_rows(with_cost(results, 1, superb_macs=macs), "published")[1]["Agreement"] == verdict
+    assert csv_rows(with_cost(results, 1, superb_macs=macs), "summary")[1]["Published"] == verdict
 
 
 def test_the_recurrent_fault_is_explained_beside_the_true_cost(read, counted):

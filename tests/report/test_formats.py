@@ -159,7 +159,7 @@ def test_every_chart_becomes_a_pdf_and_a_png_one_column_wide():
     files = report_files(run_document(results), ["figures"])
     charts = render(results, "html")["report.html"].count('role="img"')
     stems = {name.rpartition(".")[0] for name in files}
-    assert len(files) == 2 * len(stems) > 2 * charts > 10
+    assert len(files) == 2 * len(stems) == 2 * charts > 10
     for stem in stems:
         assert files[f"{stem}.pdf"].startswith(b"%PDF")
         assert int.from_bytes(files[f"{stem}.png"][16:20]) == 990  # 3.3 inches at 300 dpi

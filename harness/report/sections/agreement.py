@@ -7,8 +7,9 @@ from decimal import Decimal
 from harness.analysis.published import leaderboard
 from harness.report.charts.axis import linear_axis, short
 from harness.report.charts.rows import Bar, Bars
-from harness.report.document import Block, Cell, Figure, Paragraph, Row, Table
+from harness.report.document import Block, Figure, Paragraph, Row, Table
 from harness.report.run_facts import counted, is_all_own, on_standard_utterances
+from harness.report.sections.cost import MOST_UNFOLDED
 from harness.report.wording import count, listed
 from harness.results.cost import Cost, Published
 from harness.results.run import Results
@@ -45,12 +46,6 @@ class Check:
             return f"{len(self.differing)} of {len(self.pairs)} differ"
         return "same digits" if self.published.rounded_superb_macs else "identical"
 
-    @property
-    def published_macs(self) -> Cell | None:
-        if printed := self.published.rounded_superb_macs:
-            return Cell(printed, float(printed))
-        return count(self.published.superb_macs)
-
 
 def checks(results: Results) -> list[Check]:
     if not on_standard_utterances(results):
@@ -67,25 +62,13 @@ def blocks(results: Results) -> Iterator[Block]:
             "attention to upstream_macs. Our counts come from running each model; the published "
             f"ones only check them. Source: {listed(check.published.source for check in found)}."
         )
-    yield Table("published", "Our counts beside the published ones.", map(_beside_published, found))
     yield Table(
         "published-figures",
         "Every published figure, with buckets in superb_macs.",
         (row for check in found for row in _every_figure(check)),
-        folded=True,
+        folded=len(found) > MOST_UNFOLDED,
     )
     yield from _among_leaderboard(results)
-
-
-def _beside_published(check: Check) -> Row:
-    return {
-        "Model": check.name,
-        "Parameters": count(check.cost.params),
-        "Published parameters": count(check.published.params),
-        "superb_macs": count(check.cost.superb_macs, exact=check.cost.exact),
-        "Published MACs": check.published_macs,
-        "Agreement": Cell(check.verdict, strong=bool(check.differing)),
-    }
 
 
 def _every_figure(check: Check) -> Iterator[Row]:

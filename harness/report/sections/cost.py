@@ -13,6 +13,9 @@ from harness.results.cost import Cost
 from harness.results.run import Results
 from harness.tasks.benchmark import PAPER_TASKS
 
+# With more models, tables with several rows for each start folded.
+MOST_UNFOLDED = 3
+
 
 def blocks(results: Results) -> Iterator[Block]:
     costs = {model.name: cost for model, cost in counted(results)}
@@ -33,20 +36,23 @@ def blocks(results: Results) -> Iterator[Block]:
     yield latency_table(results)
     yield _module_figure(costs)
     yield _length_figure(results)
-    many = len(costs) > 3  # Then these tables are too long to start unfolded.
-    yield Table(
-        "tasks",
-        "MACs by task: total = upstream + head. The layer mix is element-wise, and in no total.",
-        (row for name, cost in costs.items() for row in _tasks(name, cost)),
-        folded=many,
-    )
+    yield heads_table(results)
     for name, caption, rows, folded in (
-        ("buckets", "MACs by bucket of utterance length.", _buckets, many),
+        ("buckets", "MACs by bucket of utterance length.", _buckets, len(costs) > MOST_UNFOLDED),
         ("modules", "MACs and parameters by module.", _modules, True),
         ("utterances", "MACs by utterance, for the upstream and each head.", _utterances, True),
     ):
         every = (row for model, cost in costs.items() for row in rows(model, cost))
         yield Table(name, caption, every, folded=folded)
+
+
+def heads_table(results: Results) -> Table:
+    return Table(
+        "tasks",
+        "MACs by task: total = upstream + head. The layer mix is element-wise, and in no total.",
+        (row for model, cost in counted(results) for row in _tasks(model.name, cost)),
+        folded=len(counted(results)) > MOST_UNFOLDED,
+    )
 
 
 def latency_table(results: Results) -> Table:

@@ -48,7 +48,11 @@ def blocks(results: Results) -> Iterator[Block]:
         ("jobs", "Jobs, with time and memory as first run.", _jobs(results, titles)),
     ):
         yield Table(name, caption, rows, folded=True)
-    yield Table("features", "Stored features of the profiled utterances.", _features(results))
+    yield features_table(results)
+
+
+def features_table(results: Results) -> Table:
+    return Table("features", "Stored features of the profiled utterances.", _features(results))
 
 
 def _run(results: Results) -> Facts:

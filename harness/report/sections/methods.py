@@ -24,6 +24,7 @@ from harness.report.run_facts import (
     scoring_tasks,
     seed_counts,
 )
+from harness.report.sections import quality
 from harness.report.sections.data import folds, source_name
 from harness.report.task_metrics import deciding, measured
 from harness.report.wording import decimal, listed, plural
@@ -56,20 +57,15 @@ def blocks(results: Results) -> list[Block]:
 
 def _paper_table(results: Results) -> Table:
     if not has_states(results):
-        cells = {
-            m: {e.model.name: e.figure for e in entries(results, m)} for m in measured(results)
-        }
-        quality = f" Quality is under protocol {results.protocol}, {MARKS}" * bool(cells)
+        figures = {row["Model"]: row for row in quality.rows(results, measured(results))}
+        blank = dict.fromkeys(metric.heading for metric in measured(results))
         rows: list[Row] = [
-            {
-                "Model": label(model),
-                **{metric.heading: of.get(model.name) for metric, of in cells.items()},
-                "GMACs": gigamacs(cost.upstream_macs, model),
-                **_size(model),
-            }
+            {"Model": label(model), **blank, **figures.get(label(model), {})}
+            | {"GMACs": gigamacs(cost.upstream_macs, model), **_size(model)}
             for model, cost in counted(results)
         ]
-        return Table("paper", legend(results, []) + quality, rows)
+        marks = f" Quality is under protocol {results.protocol}, {MARKS}" * bool(figures)
+        return Table("paper", legend(results, []) + marks, rows)
     metrics = deciding(results)
     shown = [entry for metric in metrics for entry in entries(results, metric.brief)]
     rows = [

@@ -16,7 +16,8 @@ def blocks(results: Results) -> Iterator[Block]:
     ranking = results.ranking
     if ranking is None:
         return
-    yield _table(results)
+    caption = f"Test results under protocol {results.protocol}, {MARKS}"
+    yield Table("quality", caption, rows(results, measured(results)))
     yield Paragraph(
         f"The 95% intervals come from {interval_method(results)}. Two models are tied unless a "
         "paired test tells them apart at the 5% level."
@@ -30,22 +31,18 @@ def blocks(results: Results) -> Iterator[Block]:
     yield from _anchors(results, ranking)
 
 
-def _table(results: Results) -> Table:
-    metrics = measured(results)
-    cells = {m: {each.model.name: _cell(each) for each in entries(results, m)} for m in metrics}
-    rows: list[Row] = [
-        {"Model": label(model), **{m.heading: cells[m].get(model.name) for m in metrics}}
-        for model in sorted(results.models, key=lambda m: (m.score is None, -(m.score or 0)))
-        if model.tasks
-    ]
+def rows(results: Results, metrics: list[TaskMetric], *, intervals: bool = True) -> Iterator[Row]:
+    def cell(entry: Entry) -> Cell:
+        detail = entry.metric.doubt(entry.model) or entry.figure.detail
+        return replace(entry.figure, detail=detail * intervals)
+
+    cells = {m: {each.model.name: cell(each) for each in entries(results, m)} for m in metrics}
+    for model in sorted(results.models, key=lambda m: (m.score is None, -(m.score or 0))):
+        if model.tasks and metrics:
+            yield {"Model": label(model), **{m.heading: cells[m].get(model.name) for m in metrics}}
     noisy = {m.heading: decimal(m.of_input(results), m.digits) for m in metrics}
     if any(noisy.values()):
-        rows.append({"Model": "noisy input", **noisy})
-    return Table("quality", f"Test results under protocol {results.protocol}, {MARKS}", rows)
-
-
-def _cell(entry: Entry) -> Cell:
-    return replace(entry.figure, detail=entry.metric.doubt(entry.model) or entry.figure.detail)
+        yield {"Model": "noisy input", **noisy}
 
 
 def _standings(results: Results, metric: TaskMetric) -> Iterator[Row]:

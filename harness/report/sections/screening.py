@@ -19,7 +19,6 @@ def blocks(results: Results) -> Iterator[Block]:
     screened = _screened(results)
     if not screened:
         return
-    yield screening_table(results)
     # Only finalists have a score, so the tasks show what became of the others.
     measures = {metric.heading: metric.of for metric in (SCORE, *deciding(results))}
     yield Figure(
@@ -52,8 +51,7 @@ def blocks(results: Results) -> Iterator[Block]:
     )
 
 
-def screening_table(results: Results, *, narrow: bool = False) -> Table:
-    metrics = [] if narrow else headline_metrics(results)
+def screening_table(results: Results) -> Table:
     return Table(
         "screening",
         "Checkpoints, best first, and why any was dropped. Those that cannot be told apart share a "
@@ -64,7 +62,7 @@ def screening_table(results: Results, *, narrow: bool = False) -> Table:
                 "Place": count(entry.position),
                 "Step": count(entry.step),
                 RANK: decimal(_peak_rank(model), 1),
-                **{metric.heading: decimal(metric.of(model), metric.digits) for metric in metrics},
+                SCORE.heading: decimal(model.score, SCORE.digits),
                 "Outcome": _outcome(results, model, entry),
             }
             for model, entry in _screened(results)
