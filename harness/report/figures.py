@@ -54,7 +54,7 @@ def _drawn(chart: Chart) -> Canvas:
     # Clear of the data, so that no marker at an end of the scale lies on an axis.
     axes.spines[["left", "bottom"]].set_position(("outward", 6))
     if isinstance(chart, Plot):
-        rows = 10 + len(chart.data) / 2
+        rows = 10 + len(chart.series) / 2
         _plot(axes, chart)
     else:
         rows = len(chart.bars)
@@ -81,19 +81,19 @@ def _x_axis(axes: Axes, axis: Axis) -> None:
 
 
 def _plot(axes: Axes, chart: Plot) -> None:
-    for series in chart.data:
+    for series in chart.series:
         x, y = zip(*series.points, strict=True)
         colour, marker = _colour(series.colour), _MARKERS[series.colour % len(_MARKERS)]
         size = 4 if len(x) == 1 else 2
         axes.plot(x, y, color=colour, marker=marker, ms=size, lw=1, gid=clip(series.label))
         if series.ranges:
-            lows, highs = zip(*series.ranges[: len(x)], strict=True)
+            lows, highs = zip(*series.ranges, strict=True)
             axes.vlines(x, lows, highs, color=colour, lw=0.8, alpha=0.5)
-    if chart.front_data:
-        x, y = zip(*chart.front_data, strict=True)
+    if chart.front:
+        x, y = zip(*chart.front, strict=True)
         axes.step(x, y, where="post", color="grey", ls="--", lw=0.7, zorder=0)
-    if chart.ring_data:
-        axes.plot(*chart.ring_data, "o", ms=8, mfc="none", mec="black", mew=0.8, gid="the choice")
+    if chart.ring:
+        axes.plot(*chart.ring, "o", ms=8, mfc="none", mec="black", mew=0.8, gid="the choice")
     _x_axis(axes, chart.x)
     axes.set_yticks(list(chart.y.ticks), list(chart.y.ticks.values()))
     axes.set(ylabel=chart.y.title, ylim=(chart.y.low, chart.y.high))

@@ -66,6 +66,11 @@ def profiled_audio(results: Results) -> str:
     return f"{amount} ({seconds:,.2f} s)"
 
 
+def has_states(results: Results) -> bool:
+    """Whether its probes were linear, one for each state."""
+    return any(model.layers for model in results.models)
+
+
 def is_all_own(results: Results) -> bool:
     """Whether it tested only the user's own data, and so nothing of the benchmark's."""
     return bool(results.tasks) and all(record.is_own for record in results.tasks.values())

@@ -3,8 +3,7 @@
 from rich.console import Console
 
 from harness.report.document import Table
-from harness.report.entries import has_states
-from harness.report.run_facts import label
+from harness.report.run_facts import has_states, label
 from harness.report.sections import cost, environment, overview, quality
 from harness.report.task_metrics import SCORE, deciding, measured
 from harness.report.terminal import Terminal

@@ -9,6 +9,11 @@ from harness.results.run import ModelResult, Results
 from harness.results.tasks import metric_key, task_label
 from harness.tasks.metrics import METRICS
 
+MARKS = (
+    "with 95% intervals. Bold marks the best value, and those that a paired test cannot tell "
+    "from it."
+)
+
 
 @dataclass(frozen=True)
 class TaskMetric:

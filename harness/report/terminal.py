@@ -84,6 +84,8 @@ class Terminal:
 def _drawn(columns: list[Shown]) -> Iterator[str]:
     widths = [_width(texts) for texts, _ in columns]
     for number, row in enumerate(zip(*(texts for texts, _ in columns), strict=True)):
+        if len(row) > 1 and not "".join(row[1:]).strip():
+            continue
         for line in zip_longest(*(text.split("\n") for text in row), fillvalue=""):
             cells = []
             for text, width, (_, numeric) in zip(line, widths, columns, strict=True):

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise, zip_longest
 
 from harness.report.charts.axis import Axis, linear_axis, whole_axis
-from harness.report.charts.labels import LINE_HEIGHT, clip, spread
+from harness.report.charts.labels import LINE_HEIGHT, spread
 
 Point = tuple[float, float]
 
@@ -22,35 +23,31 @@ class Series:
     ranges: Sequence[tuple[float, float]] = ()
 
 
+@dataclass(frozen=True)
 class Plot:
     kind = "plot"
+    x: Axis
+    y_title: str
+    series: Sequence[Series]
+    front: Sequence[Point] = ()
+    ring: Point | None = None
 
-    def __init__(
-        self,
-        x: Axis,
-        y_title: str,
-        series: Sequence[Series],
-        front: Sequence[Point] = (),
-        ring: Point | None = None,
-    ) -> None:
-        self.x = x
-        self.data, self.front_data, self.ring_data = series, front, ring
-        ends = [end for each in series for interval in each.ranges for end in interval]
-        self.y = linear_axis(y_title, [*(y for each in series for _, y in each.points), *ends])
-        self.title = f"{y_title} against {x.title}"
-        self.height = max(LEAST_HEIGHT, LINE_HEIGHT * (len(series) + 4))
-        self.series = [
-            Series(
-                clip(each.label),
-                [self._place(point) for point in each.points],
-                each.colour,
-                [(self.height_of(low), self.height_of(high)) for low, high in each.ranges],
-            )
-            for each in series
-        ]
-        self.label_heights = spread([each.points[-1][1] for each in self.series], self.height)
-        self.front = [self._place(point) for point in front]
-        self.ring = ring and self._place(ring)
+    @cached_property
+    def y(self) -> Axis:
+        ends = [end for each in self.series for interval in each.ranges for end in interval]
+        return linear_axis(self.y_title, [*(y for s in self.series for _, y in s.points), *ends])
+
+    @property
+    def title(self) -> str:
+        return f"{self.y_title} against {self.x.title}"
+
+    @property
+    def height(self) -> int:
+        return max(LEAST_HEIGHT, LINE_HEIGHT * (len(self.series) + 4))
+
+    @cached_property
+    def label_heights(self) -> list[float]:
+        return spread([self.height_of(each.points[-1][1]) for each in self.series], self.height)
 
     @property
     def steps(self) -> list[Point]:
@@ -60,9 +57,6 @@ class Plot:
 
     def height_of(self, y: float) -> float:
         return round(self.height * (1 - self.y.place(y) / 100), 1)
-
-    def _place(self, point: Point) -> Point:
-        return self.x.place(point[0]), self.height_of(point[1])
 
 
 def by_state(title: str, series: Sequence[Series]) -> Plot:

@@ -3,17 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from harness.report.document import Block, Lead, Note, Paragraph, Row, Table
-from harness.report.entries import (
-    Entry,
-    cost_heading,
-    entries,
-    gigamacs,
-    has_states,
-    last_state,
-    legend,
-)
-from harness.report.run_facts import label, named, scoring_tasks, tested_units
+from harness.report.document import Block, Lead, Note, Paragraph, Table
+from harness.report.entries import Entry, entries, last_state, legend
+from harness.report.run_facts import has_states, label, named, scoring_tasks, tested_units
 from harness.report.sections.data import source_name
 from harness.report.task_metrics import SCORE, TaskMetric, deciding
 from harness.report.wording import decimals_for, in_giga, listed
@@ -41,17 +33,7 @@ def _task(results: Results, metric: TaskMetric, number: int) -> Iterator[Block]:
     first, *read = record.summary or [_described(results, task)]
     yield Lead(f"{task_label(task)}: {first}", read)
     yield from (Note("warning", "Caution", caution) for caution in record.cautions)
-    rows = (
-        {
-            "Model": entry.name,
-            "State": entry.state_cell,
-            metric.heading_within_task: entry.figure,
-            f"G{cost_heading(results)}": gigamacs(entry.macs, entry.model),
-            "Remark": _remark(entry, found),
-        }
-        for entry in found
-    )
-    yield Table(f"answer-{number}", "", rows)
+    yield Table(f"answer-{number}", "", (each.row(metric.heading_within_task) for each in found))
     yield Paragraph(_verdict(results, metric, found))
 
 
@@ -59,11 +41,6 @@ def _described(results: Results, task: str) -> str:
     record = results.tasks[task]
     corpora = listed(map(source_name, record.sources))
     return f"{record.kind}{f' on {corpora}' if corpora else ''}, {record.probing} probes"
-
-
-def _remark(entry: Entry, field: list[Entry]) -> str:
-    leaders = [each for each in field if each.leads]
-    return entry.metric.doubt(entry.model) or "tied" * (entry in leaders[1:])
 
 
 def _verdict(results: Results, metric: TaskMetric, found: list[Entry]) -> str:
@@ -107,8 +84,4 @@ def _score(results: Results) -> Iterator[Block]:
     if not found or len(results.tasks) < 2:
         return
     yield Lead(f"Score over {listed(scoring_tasks(results))}", ["0 is FBANK, and 1000 the best."])
-    rows: list[Row] = [
-        {"Model": entry.name, SCORE.heading: entry.figure, "Remark": _remark(entry, found)}
-        for entry in found
-    ]
-    yield Table("score", "", rows)
+    yield Table("score", "", (entry.row(SCORE.heading) for entry in found))

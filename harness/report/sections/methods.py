@@ -4,18 +4,11 @@ from collections.abc import Iterator
 
 from harness.report import citations
 from harness.report.document import Block, Citation, Methods, Paragraph, Row, Table
-from harness.report.entries import (
-    MARKS,
-    cost_heading,
-    entries,
-    gigamacs,
-    has_states,
-    is_costed_per_clip,
-    legend,
-)
+from harness.report.entries import entries, is_costed_per_clip, legend
 from harness.report.run_facts import (
     counted,
     departures_from_paper,
+    has_states,
     interval_method,
     is_all_own,
     label,
@@ -26,7 +19,7 @@ from harness.report.run_facts import (
 )
 from harness.report.sections import quality
 from harness.report.sections.data import folds, source_name
-from harness.report.task_metrics import deciding, measured
+from harness.report.task_metrics import MARKS, deciding, measured
 from harness.report.wording import decimal, listed, plural
 from harness.results.quality import COMPARED_MODELS
 from harness.results.run import ModelResult, Results
@@ -61,7 +54,7 @@ def _paper_table(results: Results) -> Table:
         blank = dict.fromkeys(metric.heading for metric in measured(results))
         rows: list[Row] = [
             {"Model": label(model), **blank, **figures.get(label(model), {})}
-            | {"GMACs": gigamacs(cost.upstream_macs, model), **_size(model)}
+            | {"GMACs": decimal(cost.upstream_macs / 1e9, 1, exact=cost.exact), **_size(model)}
             for model, cost in counted(results)
         ]
         marks = f" Quality is under protocol {results.protocol}, {MARKS}" * bool(figures)
@@ -69,15 +62,8 @@ def _paper_table(results: Results) -> Table:
     metrics = deciding(results)
     shown = [entry for metric in metrics for entry in entries(results, metric.brief)]
     rows = [
-        {
-            "Metric": entry.metric.heading if metrics[1:] else None,
-            "Model": entry.name,
-            "State": entry.state_cell,
-            "Value" if metrics[1:] else entry.metric.heading: entry.figure,
-            f"G{cost_heading(results)}": gigamacs(entry.macs, entry.model),
-            "Remark": entry.metric.doubt(entry.model),
-            **_size(entry.model),
-        }
+        {"Metric": entry.metric.heading if metrics[1:] else None}
+        | {**entry.row("Value" if metrics[1:] else entry.metric.heading), **_size(entry.model)}
         for entry in shown
     ]
     sizes = "Parameters and size are the whole model's."

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.report.document import Block, Cell, Paragraph, Row, Table
-from harness.report.entries import MARKS, Entry, entries
-from harness.report.run_facts import interval_method, label, named, scoring_tasks
-from harness.report.task_metrics import TaskMetric, measured
+from harness.report.entries import Entry, entries
+from harness.report.run_facts import interval_method, label, scoring_tasks
+from harness.report.task_metrics import MARKS, TaskMetric, measured
 from harness.report.wording import count, decimal, listed
 from harness.results.quality import COMPARED_MODELS, Ranking
 from harness.results.run import Results
@@ -33,8 +33,7 @@ def blocks(results: Results) -> Iterator[Block]:
 
 def rows(results: Results, metrics: list[TaskMetric], *, intervals: bool = True) -> Iterator[Row]:
     def cell(entry: Entry) -> Cell:
-        detail = entry.metric.doubt(entry.model) or entry.figure.detail
-        return replace(entry.figure, detail=detail * intervals)
+        return replace(entry.figure, detail=(entry.doubt or entry.figure.detail) * intervals)
 
     cells = {m: {each.model.name: cell(each) for each in entries(results, m)} for m in metrics}
     for model in sorted(results.models, key=lambda m: (m.score is None, -(m.score or 0))):
@@ -46,18 +45,18 @@ def rows(results: Results, metrics: list[TaskMetric], *, intervals: bool = True)
 
 
 def _standings(results: Results, metric: TaskMetric) -> Iterator[Row]:
-    standings = metric.standings(results)
-    for standing in standings:
+    for entry in entries(results, metric):
+        standing = entry.standing
         yield {
             "Metric": metric.title,
-            "Model": label(named(results, standing.model)),
+            "Model": entry.name,
             "Place": count(standing.rank),
             "Lowest place": count(standing.rank + len(standing.tied_with)),
             "Value": decimal(standing.value, metric.digits),
             "Low": decimal(standing.interval.low, metric.digits),
             "High": decimal(standing.interval.high, metric.digits),
             "Tied with": listed(standing.tied_with),
-            "Remark": metric.doubt(named(results, standing.model)),
+            "Remark": entry.doubt,
             "Protocol": results.protocol,
         }
 

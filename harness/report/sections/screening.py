@@ -6,8 +6,8 @@ from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series, by_state
 from harness.report.document import Block, Figure, Paragraph, Table
 from harness.report.run_facts import colour, label
-from harness.report.task_metrics import SCORE, deciding, headline_metrics
-from harness.report.wording import count, decimal, listed
+from harness.report.task_metrics import SCORE, deciding
+from harness.report.wording import count, decimal
 from harness.results.run import ModelResult, Results, Screening
 
 Screened = tuple[ModelResult, Screening]
@@ -63,7 +63,7 @@ def screening_table(results: Results) -> Table:
                 "Step": count(entry.step),
                 RANK: decimal(_peak_rank(model), 1),
                 SCORE.heading: decimal(model.score, SCORE.digits),
-                "Outcome": _outcome(results, model, entry),
+                "Outcome": _outcome(model, entry),
             }
             for model, entry in _screened(results)
         ),
@@ -79,22 +79,10 @@ def _peak_rank(model: ModelResult) -> float | None:
     return max((model.screening and model.screening.effective_rank) or [], default=None)
 
 
-def _outcome(results: Results, model: ModelResult, entry: Screening) -> str:
+def _outcome(model: ModelResult, entry: Screening) -> str:
     if entry.dropped:
         return f"Dropped. {entry.dropped}"
-    if model.status == "failed":
-        return "Failed."
-    metrics = headline_metrics(results)
-    ties = [
-        set(standing.tied_with)
-        for metric in metrics
-        for standing in metric.standings(results)
-        if standing.model == model.name
-    ]
-    if ties and (tied := set.intersection(*ties)):
-        on = "score" if metrics == [SCORE] else "every task"
-        return f"Kept. Tied on {on} with {listed(sorted(tied), 3)}."
-    return "Kept."
+    return "Failed." if model.status == "failed" else "Kept."
 
 
 def _over_steps(
