@@ -1,6 +1,7 @@
 """Families: the pinned sets of packages that jobs run in."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,3 +39,9 @@ class Family:
     @property
     def lock_sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
+
+    @property
+    def entries(self) -> list[str]:
+        """The lock's requirements and options, each on one line, without comments."""
+        text = re.sub(r"(?m)(^|[ \t])#.*|\\\r?\n", " ", self.content.decode("utf-8-sig"))
+        return [" ".join(line.split()) for line in text.splitlines() if line.strip()]

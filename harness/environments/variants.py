@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -31,17 +30,17 @@ def variant_of(family: Family, wanted: Variant) -> Variant | None:
     """None where there is no choice. A user's own packages may be tied to one build of torch."""
     if family.name not in FAMILIES or not has_variants():
         return None
-    if wanted == "cpu" and not _replaced() <= set(map(_pin, _entries(family.content))):
+    if wanted == "cpu" and _cpu_builds().keys() - {entry.split()[0] for entry in family.entries}:
         return "cuda"
     return wanted
 
 
-def requirements(lock: bytes, variant: Variant | None) -> str:
+def requirements(family: Family, variant: Variant | None) -> list[str]:
     if variant != "cpu":
-        return lock.decode("utf-8-sig")
-    replaced = _replaced()
-    kept = [e for e in _entries(lock) if not e.startswith(_FOR_CUDA) and _pin(e) not in replaced]
-    return "".join([*kept, *_entries(CPU_LOCK.read_bytes())])
+        return family.entries
+    builds = _cpu_builds()
+    kept = (entry for entry in family.entries if not entry.startswith(_FOR_CUDA))
+    return [builds.get(entry.split()[0], entry) for entry in kept]
 
 
 def key_parts(variant: Variant | None) -> list[str]:
@@ -55,7 +54,7 @@ def index_variables(variant: Variant | None) -> dict[str, str]:
     if not (index := os.environ.get("HARNESS_TORCH_INDEX", "").rstrip("/")):
         return {"UV_TORCH_BACKEND": "cpu"}
     # As an index it would also answer for numpy and others, with other versions than ours.
-    pages = sorted(f"{index}/{pin.partition('==')[0]}/" for pin in _replaced())
+    pages = sorted(f"{index}/{pin.partition('==')[0]}/" for pin in _cpu_builds())
     return {"UV_FIND_LINKS": ",".join(pages)}
 
 
@@ -63,7 +62,7 @@ def cpu_index_answers() -> bool:
     """Whether it serves the smaller of the two wheels, with the pinned hash."""
     with TemporaryDirectory(prefix="harness-") as scratch:
         wanted = Path(scratch, "wanted.txt")
-        wanted.write_text(_entries(CPU_LOCK.read_bytes())[-1], encoding="utf-8")
+        wanted.write_text(max(_cpu_builds().values()), encoding="utf-8")
         try:
             run_uv(
                 *("reach the CPU builds", "", "pip", "install", "--no-deps", "--no-cache"),
@@ -76,13 +75,6 @@ def cpu_index_answers() -> bool:
     return True
 
 
-def _entries(lock: bytes) -> list[str]:
-    return re.findall(r"(?m)^[^\s#].*\n(?:[ \t].*\n)*", lock.decode("utf-8-sig"))
-
-
-def _pin(entry: str) -> str:
-    return entry.split()[0]
-
-
-def _replaced() -> set[str]:
-    return {_pin(entry).removesuffix("+cpu") for entry in _entries(CPU_LOCK.read_bytes())}
+def _cpu_builds() -> dict[str, str]:
+    """Their entries, by the pins that they replace."""
+    return {entry.partition("+cpu")[0]: entry for entry in Family("cpu", CPU_LOCK).entries}

@@ -71,17 +71,28 @@ class Layer:
     name: str
     key: str
     part: Literal["shared", "family"]
-    requirements: str
-    # As they would follow `import`.
-    imports: str
+    # The lock's entries that it installs, with their pins.
+    pins: dict[str, tuple[str, str] | None]
     # Whether it installs torch's CPU builds.
     is_light: bool = False
 
+    @property
+    def requirements(self) -> str:
+        return "".join(f"{entry}\n" for entry in self.pins)
+
+    @property
+    def packages(self) -> set[str]:
+        return {pin[0] for pin in self.pins.values() if pin}
+
+    @property
+    def imports(self) -> str:
+        """As they would follow `import`."""
+        return ", ".join(name for name in _CHECKED_IMPORTS if name in self.packages) or "site"
+
     def announcement(self) -> str:
-        packages = sum(map(bool, map(_pin_of, self.requirements.splitlines())))
-        count = "1 package" if packages == 1 else f"{packages} packages"
+        count = "1 package" if len(self.packages) == 1 else f"{len(self.packages)} packages"
         with_torch = f"about {SIZES['cpu' if self.is_light else 'cuda']}"
-        size = with_torch if "torch" in self.imports.split(", ") else count
+        size = with_torch if "torch" in self.packages else count
         return f"Building the {self.name} image (once, {size})."
 
     def context(self) -> dict[str, bytes]:
@@ -120,17 +131,15 @@ class BuildFile:
     def layers(self, family: Family, wanted: Variant = "cuda") -> list[Layer]:
         """The shared layer, then the family's. A lock with other pins is a layer on its own."""
         variant, torch = variant_of(family, wanted), Family("torch", SHARED_LOCK)
-        shared, own = _read_lock(torch, variant), _read_lock(family, variant)
+        shared, own = _pins(torch, variant), _pins(family, variant)
         name = family.name if family.name in FAMILIES else "custom"
         key = self.key(family, variant)
-        shared_pins = {entry.pin for entry in shared if entry.pin}
-        if not shared_pins <= {entry.pin for entry in own}:
-            return [_layer(name, key, "shared", own, variant)]
-        first = _layer("torch", self.key(torch, variant), "shared", shared, variant)
-        if first.key == key:
-            return [first]
-        rest = [entry for entry in own if entry.pin not in shared_pins]
-        return [first, _layer(name, key, "family", rest, None)]
+        shared_pins = set(filter(None, shared.values()))
+        if not shared_pins <= set(own.values()):
+            return [Layer(name, key, "shared", own, variant == "cpu")]
+        first = Layer("torch", self.key(torch, variant), "shared", shared, variant == "cpu")
+        rest = {entry: pin for entry, pin in own.items() if pin not in shared_pins}
+        return [first] if first.key == key else [first, Layer(name, key, "family", rest)]
 
 
 class BaseImageError(HarnessError):
@@ -147,19 +156,10 @@ def announce_pull(base: str) -> None:
     say(f"Pulling the base image {base} (once{size}).")
 
 
-@dataclass(frozen=True)
-class _Entry:
-    line: str
-    # The package and its version; None for an option, or a package for another platform.
-    pin: tuple[str, str] | None
-
-
-def _read_lock(family: Family, variant: Variant | None) -> list[_Entry]:
-    text = re.sub(r"(?m)(^|\s)#.*", "", requirements(family.content, variant))
-    text = re.sub(r"\\\r?\n", " ", text)
-    lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+def _pins(family: Family, variant: Variant | None) -> dict[str, tuple[str, str] | None]:
+    """Each entry's package and version; None for an option, or for another platform's package."""
     try:
-        return [_Entry(line, _pin_of(line)) for line in lines]
+        return {entry: _pin_of(entry) for entry in requirements(family, variant)}
     except InvalidRequirement as error:
         raise InputError(
             f"{family.lock} is not a lock file: {error}",
@@ -167,26 +167,13 @@ def _read_lock(family: Family, variant: Variant | None) -> list[_Entry]:
         ) from error
 
 
-def _pin_of(line: str) -> tuple[str, str] | None:
-    if line.startswith("-"):
+def _pin_of(entry: str) -> tuple[str, str] | None:
+    if entry.startswith("-"):
         return None
-    wanted = Requirement(line.partition(" --hash")[0])
+    wanted = Requirement(entry.partition(" --hash")[0])
     if wanted.marker and not wanted.marker.evaluate(_IMAGE_MARKERS):
         return None
     return canonicalize_name(wanted.name), wanted.url or str(wanted.specifier)
-
-
-def _layer(
-    name: str,
-    key: str,
-    part: Literal["shared", "family"],
-    entries: list[_Entry],
-    variant: Variant | None,
-) -> Layer:
-    packages = {entry.pin[0] for entry in entries if entry.pin}
-    imports = ", ".join(module for module in _CHECKED_IMPORTS if module in packages)
-    lines = "".join(f"{entry.line}\n" for entry in entries)
-    return Layer(name, key, part, lines, imports or "site", variant == "cpu")
 
 
 def _network_settings() -> dict[str, str]:

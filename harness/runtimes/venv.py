@@ -91,7 +91,7 @@ def _install(family: Family, variant: Variant | None, folder: Path) -> None:
         create(sys.executable)
         say(f"No Python {PYTHON_VERSION} could be had; using {platform.python_version()}.")
     lock = folder / "installed.lock"
-    lock.write_text(requirements(family.content, variant), encoding="utf-8")
+    lock.write_text("\n".join(requirements(family, variant)), encoding="utf-8")
     other_way = " --variant cuda needs no index of PyTorch's." * (variant == "cpu")
     run_uv(
         f"install the {family.name} family",

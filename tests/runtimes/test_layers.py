@@ -77,7 +77,7 @@ def test_only_network_settings_reach_the_installer_and_they_arrive_unchanged(tex
             patch.delenv(name, raising=False)
         for name in ("https_proxy", "PIP_INDEX_URL", "HF_TOKEN"):
             patch.setenv(name, text)
-        settings = Layer("a", "key", "family", "", "site").context()["settings"]
+        settings = Layer("a", "key", "family", {}).context()["settings"]
     script = settings + b'printf %s "$https_proxy|$UV_DEFAULT_INDEX|$HF_TOKEN"'
     assert subprocess.check_output(["/bin/sh", "-c", script], env={}) == f"{text}|{text}|".encode()
 

@@ -71,12 +71,14 @@ def empty(store):
 def test_every_family_keeps_its_versions_and_loses_only_cuda(name):
     family = Family.bundled(name)
     assert variant_of(family, "cpu") == "cpu"
-    heavy, light = (pins(requirements(family.content, each)) for each in ("cuda", "cpu"))
+    heavy, light = (pins("\n".join(requirements(family, each))) for each in ("cuda", "cpu"))
     assert light - heavy == pins(CPU_LOCK.read_text())
     assert all(re.match("nvidia-|cuda-|triton|torch(audio)?==", each) for each in heavy - light)
     assert not re.search("nvidia|cuda|triton", " ".join(light))
     first, *rest = BuildFile(INSTALL_SCRIPT, "base").layers(family, "cpu")
-    assert pins(first.requirements) == pins(requirements(SHARED_LOCK.read_bytes(), "cpu"))
+    assert pins(first.requirements) == pins(
+        "\n".join(requirements(Family("a", SHARED_LOCK), "cpu"))
+    )
     assert not any("torch==" in layer.requirements for layer in rest)
 
 
