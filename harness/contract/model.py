@@ -27,7 +27,7 @@ class Checkpoint(Record):
     has_weights: bool = True
     # Other files that belong to it, by their paths from the folder in which it lies.
     beside: dict[str, Input] = {}
-    # Its own name, for an adapter, which may go by that.
+    # Its own name, where an adapter may go by that.
     name: str | None = None
 
     @property

@@ -4,6 +4,7 @@ A job runs a copy of these files, and a run folder holds no others.
 """
 
 import ast
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from harness.basics.paths import is_hidden
 from harness.errors import InputError
 
 MAX_BYTES = 100_000_000
+
+# Calls that take a checkpoint for its contents alone.
+_LOADERS = re.compile(r"(torch|torch\.jit|np)\.load|(.*\.)?(load_file|safe_open|from_pretrained)")
 
 
 def adapter_files(adapter: Path, extras: list[Path]) -> dict[str, bytes]:
@@ -41,6 +45,19 @@ def strings_in(sources: list[bytes], options: object) -> set[str]:
     trees = map(ast.parse, [*sources, repr(options).encode()])
     constants = (n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant))
     return {each for each in constants if isinstance(each, str)}
+
+
+def may_use_checkpoint_name(sources: list[bytes]) -> bool:
+    """False only if `checkpoint` goes straight to a loader, or is tested for being there."""
+    nodes = [node for source in sources for node in ast.walk(ast.parse(source))]
+    uses: set[ast.expr] = {n for n in nodes if isinstance(n, ast.Name) and n.id == "checkpoint"}
+    for node in nodes:
+        match node:
+            case ast.Compare(left, [ast.Is() | ast.IsNot()]) | ast.If(left) | ast.IfExp(left):
+                uses.discard(left)
+            case ast.Call(function, [first, *_]) if _LOADERS.fullmatch(ast.unparse(function)):
+                uses.discard(first)
+    return bool(uses) or not any(isinstance(n, ast.arg) and n.arg == "checkpoint" for n in nodes)
 
 
 def _files_under(extra: Path, root: Path) -> list[Path]:

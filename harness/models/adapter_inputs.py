@@ -12,7 +12,7 @@ from harness.contract.base import Input
 from harness.contract.model import MOST_FOLDERS_UP, Adapter, Checkpoint, Lookup, Start
 from harness.errors import InputError
 from harness.models.absent_files import Origins
-from harness.models.adapter_files import adapter_files, strings_in
+from harness.models.adapter_files import adapter_files, may_use_checkpoint_name, strings_in
 from harness.models.checkpoints import local_checkpoint
 from harness.models.targets import Target
 from harness.store.entries import Store
@@ -53,12 +53,13 @@ def adapter_inputs(target: Target, checkpoint: Checkpoint | None, store: Store) 
     given: dict[Start, set[Path]] = {"adapter": {file.parent / name for name in files}}
     if checkpoint and isinstance(manifest.checkpoint, str):
         path = target.existing_path("checkpoint", manifest.checkpoint)
-        named = _named_beside(path, strings) if any(map(_TO_A_NEIGHBOUR.search, code)) else []
-        beside = _beside(target, path, [*manifest.checkpoint_files, *named])
-        checkpoint = checkpoint.model_copy(update={"name": path.name, "beside": beside})
-        folders["checkpoint"] = path.parent
-        given["checkpoint"] = {path, *(path / name for name in checkpoint.folder)}
-        given["checkpoint"] |= {Path(os.path.normpath(path.parent / name)) for name in beside}
+        if manifest.checkpoint_files or may_use_checkpoint_name(code):
+            named = _named_beside(path, strings) if any(map(_TO_A_NEIGHBOUR.search, code)) else []
+            beside = _beside(target, path, [*manifest.checkpoint_files, *named])
+            checkpoint = checkpoint.model_copy(update={"name": path.name, "beside": beside})
+            folders["checkpoint"] = path.parent
+            given["checkpoint"] = {path, *(path / name for name in checkpoint.folder)}
+            given["checkpoint"] |= {Path(os.path.normpath(path.parent / name)) for name in beside}
     elif checkpoint and manifest.checkpoint_files:
         raise InputError(
             f"{target.where('checkpoint_files')}: a download has no files beside it.",

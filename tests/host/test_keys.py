@@ -54,7 +54,8 @@ def test_a_change_in_place_with_the_same_size_and_time_gives_a_new_key(project, 
 
 def test_a_moved_and_renamed_model_keeps_its_key(project, executor):
     moved = shutil.copytree(project, project.with_name("moved"))
-    manifest = FILES["model.yaml"].replace("name: a", "name: b")
+    (moved / "weights.pt").rename(moved / "other.pt")
+    manifest = FILES["model.yaml"].replace("weights.pt", "other.pt").replace("name: a", "name: b")
     (moved / "model.yaml").write_text(manifest)
     assert key(moved, executor) == key(project, executor)
 

@@ -162,7 +162,8 @@ def test_a_file_above_the_checkpoint_must_be_listed(is_optional, project):
     assert project.gain(code, "checkpoint_files: [../hparams.yaml]") == 7
 
 
-def test_a_checkpoint_s_name_is_in_the_key_since_an_adapter_may_go_by_it(project):
+def test_a_checkpoint_s_name_is_in_the_key_only_if_the_adapter_may_go_by_it(project):
+    assert project.model("if checkpoint: torch.load(checkpoint)").spec.checkpoint.name is None
     assert project.model("gain = len(checkpoint.stem)").spec.checkpoint.name == "best.pt"
     assert project.gain("gain = len(checkpoint.stem)") == 4
 
