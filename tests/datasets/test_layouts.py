@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.corpora.datasets import listing
+from harness.corpora.datasets import sheet
 from tests.datasets import made
 from tests.datasets.made import facts, load, record, refusal, write, write_lines, write_table
 
@@ -180,7 +180,7 @@ def test_two_tables_are_not_chosen_between(rows, tmp_path):
 @pytest.mark.parametrize("layout", [*LAYOUTS, made.as_class_folders])
 def test_too_many_rows_are_refused(full_rows, layout, tmp_path, monkeypatch):
     path = layout(tmp_path / "set", full_rows)
-    monkeypatch.setattr(listing, "MOST_ROWS", 24)
+    monkeypatch.setattr(sheet, "MOST_ROWS", 24)
     assert len(load(path).labels) == 24
-    monkeypatch.setattr(listing, "MOST_ROWS", 23)
+    monkeypatch.setattr(sheet, "MOST_ROWS", 23)
     assert "limit of 23 utterances" in refusal(path)

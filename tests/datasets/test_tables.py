@@ -51,13 +51,12 @@ def test_every_bad_row_and_file_is_named_at_once(rows, tmp_path):
         ("", "no header"),
         ("a.wav,calm\n", "no header"),
         ("path,label\n", "lists no utterances"),
-        ("path,file,label\n", "line 1: the columns 'path' and 'file' mean the same"),
         ("path,label,Label\n", "'label' and 'Label' mean the same"),
-        ("path,label,start_ms\n", "'start_ms' is not in seconds"),
-        ("path,label,split\na.wav,x,3\n", "line 2: '3' is not a split"),
+        ("path,label,start_frame\na.wav,x,3\n", "'start_frame' (3) counts frames"),
+        ("path,label,split\na.wav,x,3\na.wav,y,test\n", "line 2: '3' is not a split"),
         ('path,text\na.wav,"so\na.wav,what\n', "line 2: a quotation mark is never closed"),
         ('path,text,start\na.wav,x,"1,250"\n', "line 2: the comma in the time '1,250'"),
-        ("path,text,start,end\na.wav,x,0,800\n", "line 2: 0 s to 800 s is no span"),
+        ("path,text,start,end\na.wav,x,0,8.5\n", "line 2: 0 s to 8.5 s is no span"),
         ("path,text,start,end\na.wav,x,0.5,0.2\n", "is no span"),
         ("path,text,start,end\na.wav,x,,0.2\n", "an end but no start"),
         ("path,text\na.wav,?!\n", "line 2: its text is empty"),
@@ -74,7 +73,9 @@ def test_a_bad_table_is_refused_with_its_cause(text, cause, tmp_path):
 def test_other_files_are_named_for_what_they_are(tmp_path):
     (tmp_path / "t.csv").write_bytes("path,label\né.wav,x".encode("cp1252"))
     assert "CSV UTF-8" in refusal(tmp_path / "t.csv")
-    assert "not a text table" in refusal(write(tmp_path / "t.xlsx", "PK"))
+    assert "cannot be read as a workbook" in refusal(write(tmp_path / "t.xlsx", "PK"))
+    assert "Git LFS" in refusal(write(tmp_path / "t.parquet", "version https"))
+    assert "Save it as" in refusal(write(tmp_path / "t.ods", "PK"))
     assert "no file or folder" in refusal(tmp_path / "absent.csv:label")
 
 

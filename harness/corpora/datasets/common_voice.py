@@ -2,54 +2,65 @@
 
 from pathlib import Path
 
-from harness.corpora.datasets.columns import plain
-from harness.corpora.datasets.listing import Listing, text_lines
-from harness.corpora.datasets.table import find_header, table_rows
+from harness.corpora.datasets.columns import plain, split_called
+from harness.corpora.datasets.sheet import Sheet, text_lines
+from harness.corpora.datasets.table import find_header, read_table
 from harness.corpora.folders import child
 from harness.corpora.split import SPLITS
 
 _UNSPLIT = ("validated", "other")
-_VOLUNTEERED = ("accent", "accents", "age", "gender", "variant")
-_LEFT_OUT = "Clips whose speakers did not state their class were left out."
+# Of Scripted and of Spontaneous Speech.
+_HEADERS = ({"client_id", "path", "sentence"}, {"client_id", "audio_file", "transcription"})
+_DESCRIPTIONS = (
+    "accent accents age gender variant locale language segment sentence_id sentence_domain "
+    "audio_id duration_ms prompt prompt_id prompt_reports is_edited char_per_sec quality_tags"
+)
 
 
 def is_common_voice_table(path: Path) -> bool:
     header = find_header(path)
-    return header is not None and {"client_id", "path", "sentence"} <= set(header.names)
+    return header is not None and any(names <= set(header.names) for names in _HEADERS)
 
 
 def is_common_voice(folder: Path) -> bool:
-    return any(map(is_common_voice_table, _tables(folder, *SPLITS, *_UNSPLIT).values()))
+    tables = [*_tables(folder, *SPLITS, *_UNSPLIT).values(), *_spontaneous(folder)]
+    return any(map(is_common_voice_table, tables))
 
 
-def read_common_voice(folder: Path, listing: Listing) -> None:
+def read_common_voice(folder: Path, sheet: Sheet) -> None:
     official = _tables(folder, *SPLITS)
     if "train" in official and len(official) > 1:
         for split in SPLITS:
             if split in official:
-                listing.split = split
-                read_common_voice_table(official[split], listing)
+                sheet.split = split
+                read_common_voice_table(official[split], sheet)
         return
     tables = _tables(folder, *_UNSPLIT) or official
-    for table in tables.values():
-        read_common_voice_table(table, listing)
+    for table in tables.values() or _spontaneous(folder):
+        read_common_voice_table(table, sheet)
     if "other" in tables:
-        listing.notes.append(
+        sheet.notes.append(
             "This Common Voice folder has no official split, so the clips that still await votes "
             "were used beside the validated ones."
         )
 
 
-def read_common_voice_table(path: Path, listing: Listing) -> None:
-    listing.on_request = ("accent",)
-    asked = plain(listing.column or "")
-    if asked in _VOLUNTEERED and _LEFT_OUT not in listing.notes:
-        listing.notes.append(_LEFT_OUT)
-    clips = child(path.parent, "clips")
-    folders = [clips, path.parent] if clips else [path.parent]
-    for place, cells in table_rows(path, listing):
-        if asked not in _VOLUNTEERED or cells.get(asked) != "":
-            listing.add(place, cells, folders)
+def read_common_voice_table(path: Path, sheet: Sheet) -> None:
+    clips = child(path.parent, "clips") or child(path.parent, "audios")
+    read_table(path, sheet, [clips, path.parent] if clips else None)
+    sheet.is_volunteered = True
+    sheet.described.update(map(plain, _DESCRIPTIONS.split()))
+    # Spontaneous Speech gives a split only to clips whose transcripts were validated.
+    splits = [split_called(row.cells.get("split", "")) for row in sheet.rows]
+    if "train" in splits and len(set(splits) - {None}) > 1 and not all(splits):
+        sheet.keep(list(map(bool, splits)))
+        sheet.notes.append(f"Left out, as they are in no split: {splits.count(None):,}.")
+    elif not all(splits):
+        sheet.described.add("split")
+
+
+def _spontaneous(folder: Path) -> list[Path]:
+    return sorted(folder.glob("ss-corpus-*.tsv"))
 
 
 def _tables(folder: Path, *names: str) -> dict[str, Path]:

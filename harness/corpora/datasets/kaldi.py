@@ -3,26 +3,30 @@
 import re
 from pathlib import Path
 
-from harness.corpora.datasets.columns import plain, role_of
-from harness.corpora.datasets.listing import Listing, check_count, recipe_folders, text_lines
+from harness.corpora.datasets.columns import role_of
 from harness.corpora.datasets.problems import Place, Problems
+from harness.corpora.datasets.sheet import Sheet, check_count, recipe_folders, text_lines
 
 _Index = dict[str, tuple[Place, str]]
 
 # It only decodes, so reading the file gives the same samples.
 _FLAC_COMMAND = re.compile(r"flac(?:\s+-[cds]+)+\s+(\S+?)\s*\|")
-_DESCRIBE_THE_AUDIO = ("utt2dur", "utt2num_frames", "utt2num_samples", "utt2uniq")
+_NO_COLUMNS = ("spk2utt", "utt2dur", "utt2num_frames", "utt2num_samples", "utt2uniq")
 
 
 def is_kaldi(folder: Path) -> bool:
     return (folder / "wav.scp").is_file()
 
 
-def read_kaldi(folder: Path, listing: Listing) -> None:
-    problems = listing.problems
+def read_kaldi(folder: Path, sheet: Sheet) -> None:
+    problems = sheet.problems
     recordings = _index(folder / "wav.scp", problems)
     segments = _index(folder / "segments", problems) if (folder / "segments").exists() else None
-    columns = {name: _index(path, problems) for name, path in _columns(folder, listing).items()}
+    columns = _columns(folder, "utt2", problems)
+    if (folder / "text").is_file():
+        columns["text"] = _index(folder / "text", problems)
+    of_speakers = _columns(folder, "spk2", problems)
+    sheet.asked = sheet.asked and re.sub(r"(?i)^(utt|spk)2", "", sheet.asked)
     utterances = recordings if segments is None else segments
     for name, index in columns.items():
         for utterance in index.keys() - utterances.keys() if role_of(name) != "speaker" else ():
@@ -42,21 +46,23 @@ def read_kaldi(folder: Path, listing: Listing) -> None:
             )
         elif path := _file(*recordings[recording], problems):
             cells = {name: index.get(utterance, (place, ""))[1] for name, index in columns.items()}
+            for name, index in of_speakers.items():
+                cells.setdefault(name, index.get(cells.get("spk", ""), (place, ""))[1])
             # Kaldi's way to say that the speaker is not known.
             if cells.get("spk") == utterance:
                 cells["spk"] = ""
             if times:
                 cells |= {"start": times[0], "end": re.sub(r"^-1(\.0*)?$", "", times[1])}
-            listing.add(place, cells | {"path": path}, folders)
+            sheet.add(place, cells | {"path": path}, folders)
 
 
-def _columns(folder: Path, listing: Listing) -> dict[str, Path]:
-    """`text`, and each utt2NAME as the column NAME."""
-    files = [path for path in sorted(folder.glob("utt2*")) if path.name not in _DESCRIBE_THE_AUDIO]
-    columns = {path.name.removeprefix("utt2"): path for path in [*files, folder / "text"]}
-    if listing.column and plain(listing.column).startswith("utt2"):
-        listing.column = plain(listing.column).removeprefix("utt2")
-    return {name: path for name, path in columns.items() if path.is_file() and not path.suffix}
+def _columns(folder: Path, prefix: str, problems: Problems) -> dict[str, _Index]:
+    """Each utt2NAME, or each spk2NAME, as the column NAME."""
+    return {
+        path.name.removeprefix(prefix): _index(path, problems)
+        for path in sorted(folder.glob(f"{prefix}*"))
+        if path.is_file() and not path.suffix and path.name not in _NO_COLUMNS
+    }
 
 
 def _index(path: Path, problems: Problems) -> _Index:

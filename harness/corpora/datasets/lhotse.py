@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness.corpora.datasets.columns import role_of
 from harness.corpora.datasets.json_lines import Entry, as_cells, entries
-from harness.corpora.datasets.listing import Listing, recipe_folders
 from harness.corpora.datasets.problems import Place
+from harness.corpora.datasets.sheet import Sheet, recipe_folders
 from harness.errors import InputError
 
 _SAVE_AUDIO = "Write the audio to files with lhotse's CutSet.save_audios, and give those cuts."
@@ -26,11 +26,11 @@ def manifest_type(first: Entry) -> str | None:
     return None
 
 
-def read_cuts(path: Path, listing: Listing) -> None:
+def read_cuts(path: Path, sheet: Sheet) -> None:
     folders = recipe_folders(path)
-    for place, cut in entries(path, listing.problems):
+    for place, cut in entries(path, sheet.problems):
         rows = []
-        with _reading(place, listing):
+        with _reading(place, sheet):
             if "recording" not in cut:
                 raise InputError("the cut is mixed, padded or without a recording.", _SAVE_AUDIO)
             if not cut["supervisions"]:
@@ -41,26 +41,26 @@ def read_cuts(path: Path, listing: Listing) -> None:
                 for each in cut["supervisions"]
             ]
         for cells in rows:
-            listing.add(place, cells, folders)
+            sheet.add(place, cells, folders)
 
 
-def read_supervisions(path: Path, listing: Listing) -> None:
+def read_supervisions(path: Path, sheet: Sheet) -> None:
     beside, folders = _partner(path, "supervisions", "recordings"), recipe_folders(path)
-    recordings = {str(each.get("id")): each for _, each in entries(beside, listing.problems)}
-    for place, supervision in entries(path, listing.problems):
+    recordings = {str(each.get("id")): each for _, each in entries(beside, sheet.problems)}
+    for place, supervision in entries(path, sheet.problems):
         cells = None
-        with _reading(place, listing):
+        with _reading(place, sheet):
             if (name := str(supervision["recording_id"])) not in recordings:
                 raise InputError(
                     f"{name} is not in {beside}.", "Give manifests that belong together."
                 )
             cells = _cells(supervision, recordings[name], 0)
         if cells:
-            listing.add(place, cells, folders)
+            sheet.add(place, cells, folders)
 
 
-def read_recordings(path: Path, listing: Listing) -> None:
-    read_supervisions(_partner(path, "recordings", "supervisions"), listing)
+def read_recordings(path: Path, sheet: Sheet) -> None:
+    read_supervisions(_partner(path, "recordings", "supervisions"), sheet)
 
 
 def _partner(path: Path, own: str, other: str) -> Path:
@@ -103,8 +103,8 @@ def _file(recording: Entry, channel: int | list[int]) -> str:
 
 
 @contextmanager
-def _reading(place: Place, listing: Listing) -> Iterator[None]:
-    with listing.problems.at(place):
+def _reading(place: Place, sheet: Sheet) -> Iterator[None]:
+    with sheet.problems.at(place):
         try:
             yield
         except (KeyError, TypeError, AttributeError) as error:

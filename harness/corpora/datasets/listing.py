@@ -1,49 +1,38 @@
-"""The rows of a dataset, which every layout's reader adds to."""
+"""A dataset's utterances, once each column's role is known."""
 
-import gzip
-import os
-import sys
-import unicodedata
-import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.basics.paths import user_path
-from harness.corpora.datasets.columns import (
-    Role,
-    WrittenSplit,
-    is_in_other_units,
-    plain,
-    role_of,
-    seconds,
-    split_called,
-)
+from harness.corpora.datasets import grouping, spans
+from harness.corpora.datasets.answers import choose_answer, requested_column
+from harness.corpora.datasets.columns import WrittenSplit, fold_called, number, split_called
+from harness.corpora.datasets.finding import Files, find_files, no_file, refuse_if_elsewhere
+from harness.corpora.datasets.names import merged_names
 from harness.corpora.datasets.problems import Place, Problems
-from harness.corpora.folders import unreadable
+from harness.corpora.datasets.roles import ANSWERS, Roles, column_called
+from harness.corpora.datasets.sheet import Sheet
+from harness.corpora.datasets.trials import choose_paths, is_same, speakers_by_folder
 from harness.errors import InputError
-
-MOST_ROWS = 200_000
-LONGEST_LINE = 2**22
-
-_ONE_COLUMN_EACH: tuple[Role, ...] = ("path", "speaker", "split", "start", "end", "duration")
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One utterance, as it is written."""
+    """One utterance. What is not known is empty, and each name has one spelling."""
 
     place: Place
     path: Path
-    # By column, each thing that a probe might be asked to learn.
-    answers: dict[str, str]
+    # Every column as it is written, by its plain name.
+    cells: dict[str, str]
+    # A class, a number as Python writes it, or a transcript as it is written.
+    answer: str
     speaker: str
-    split: WrittenSplit | None
+    split: WrittenSplit | None = None
     # In seconds. No end means the recording's.
-    start: float
-    end: float | None
+    start: float = 0
+    end: float | None = None
     # Rows of one group, like those of one speaker, stay on one side of a split.
     group: str = ""
     # Given folds are tested in turn.
@@ -62,149 +51,194 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Columns:
-    of_role: dict[Role, str]
-    # By plain name.
-    answers: dict[str, str]
-
-
-@dataclass
 class Listing:
-    # The column to learn, if the user says which.
-    column: str | None = None
-    # Columns that are learned only then.
-    on_request: tuple[str, ...] = ()
-    rows: list[Row] = field(default_factory=list)
+    path: Path
+    kind: str
+    # The plain name of the column that is learned. None stands for the speaker.
+    column: str | None
+    rows: list[Row]
+    # As written, by plain name.
+    columns: dict[str, str]
+    # The columns' roles, and what was merged. Like the notes, it holds nothing private.
+    reading: str
+    # Sentences for the report.
+    notes: list[str]
+    problems: Problems
     # Of a list of trials, which has a row for each recording that it names.
     trials: list[Trial] = field(default_factory=list)
-    file_name: str = ""
-    # As written, by plain name.
-    columns: dict[str, str] = field(default_factory=dict)
-    # Sentences for the report, which hold nothing private.
-    notes: list[str] = field(default_factory=list)
-    problems: Problems = field(default_factory=Problems)
-    # Of the file or folder that is being read.
-    split: WrittenSplit | None = None
-    _known: dict[tuple[str, ...], _Columns] = field(default_factory=dict)
 
     def summary(self, *, named: bool) -> str:
         """One line on what was read. Without `named` it holds nothing private."""
-        read = [name for name in self.columns.values() if role_of(name)]
-        return f"read from {self.file_name if named else 'the dataset'}: {', '.join(read)}"
+        name = self.path.name.encode(errors="replace").decode() if named else "the dataset"
+        return f"read from {name}: {self.reading}"
 
-    def add(self, place: Place, cells: Mapping[str, str], folders: Sequence[Path]) -> None:
-        """`cells` go by their columns' names. A relative path is looked for in `folders`."""
-        check_count(len(self.rows) + self.problems.count + 1, place.path)
-        columns = self.understand(place, tuple(cells))
-        given = {role: cells[name].strip() for role, name in columns.of_role.items()}
-        answers = {key: sys.intern(cells[name].strip()) for key, name in columns.answers.items()}
-        with self.problems.at(place):
-            path = _find(given.get("path", ""), folders)
-            speaker, split = sys.intern(given.get("speaker", "")), self._split(given.get("split"))
-            self.rows.append(Row(place, path, answers, speaker, split, *_span(given)))
-
-    def understand(self, place: Place, names: tuple[str, ...]) -> _Columns:
-        if names in self._known:
-            return self._known[names]
-        columns = _Columns({}, {})
-        for name in filter(plain, names):
-            role, key = role_of(name), plain(name)
-            self.columns.setdefault(key, name)
-            if is_in_other_units(name):
-                raise InputError(
-                    f"{place}: the column '{name}' is not in seconds.",
-                    "Give times in seconds, in columns called start and end.",
-                )
-            twin = None
-            if role in _ONE_COLUMN_EACH:
-                twin, columns.of_role[role] = columns.of_role.get(role), name
-            if role in ("label", "topic", "text") or key == plain(self.column or ""):
-                twin, columns.answers[key] = twin or columns.answers.get(key), name
-            if twin and role != "duration":
-                raise InputError(
-                    f"{place}: the columns '{twin}' and '{name}' mean the same.",
-                    "Remove or rename one of them.",
-                )
-        return self._known.setdefault(names, columns)
-
-    def _split(self, written: str | None) -> WrittenSplit | None:
-        if not written:
-            return self.split
-        if (split := split_called(written)) is None:
-            raise InputError(f"'{written}' is not a split.", "Write train, dev or test.")
-        if self.split and split != self.split and "eval" not in (split, self.split):
-            raise InputError(
-                f"its split is '{written}', but its file is that of the {self.split} split.",
-                "Correct the row, or give this file alone as the dataset.",
-            )
-        return split
+    def column_called(self, name: str) -> str:
+        return column_called(name, self.columns, self.path)
 
 
-def check_count(rows: int, path: Path) -> None:
-    if rows > MOST_ROWS:
-        raise InputError(
-            f"{path} takes the dataset past the limit of {MOST_ROWS:,} utterances.",
-            "Give a table that lists a sample of them; a few thousand rank encoders well.",
-        )
+def listing_of(sheet: Sheet) -> Listing:
+    roles = Roles(sheet)
+    grouping.find_speaker(roles)
+    requested = requested_column(roles)
+    found = find_files(roles)
+    is_of_trials = choose_paths(roles, found, requested)
+    files = found[roles.columns["path"][0]]
+    if not any(files):
+        refuse_if_elsewhere(sheet, roles.columns["path"][0])
+    if is_of_trials:
+        rows, trials = _trials(roles, found)
+        return _listing(roles, "verification", None, rows, trials)
+    if not requested:
+        # With the split and the times out of the way, fewer columns might be the answer.
+        _find_divisions(roles, files)
+    kind = choose_answer(roles, requested)
+    key = next(filter(None, map(roles.one, ANSWERS)))
+    if requested:
+        _find_divisions(roles, files)
+    files = _without_unlabelled(roles, key, files)
+    answers = _merged(roles, "label", "classes") if roles.one("label") else sheet.column(key)
+    grouping.find_groups(roles, answers, files)
+    roles.questions.raise_any()
+    rows = _rows(roles, answers, files)
+    return _listing(roles, kind, None if key == roles.one("speaker") else key, rows, [])
 
 
-def check_length(path: Path, lines: Iterable[str]) -> None:
-    """Refuses a list that is too long at once, before any file is looked for."""
-    rows = (line for line in lines if line.strip(',;|" \t\n'))
-    check_count(sum(1 for _ in islice(rows, MOST_ROWS + 1)), path)
-
-
-def text_lines(path: Path) -> Iterator[str]:
-    """One at a time, with their ends. The file may be gzipped."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            while line := file.readline(LONGEST_LINE + 1):
-                if len(line) > LONGEST_LINE:
-                    raise InputError(
-                        f"{path} has a line of over {LONGEST_LINE:,} characters.",
-                        "Write one utterance a line.",
-                    )
-                yield line
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text.", "Save it as UTF-8; in a spreadsheet, as 'CSV UTF-8'."
-        ) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{path} is not a whole gzip file.", "Copy it again.") from None
-    except OSError as error:
-        raise unreadable(path, error) from None
-
-
-def recipe_folders(manifest: Path) -> list[Path]:
-    """Kaldi and lhotse write paths from the recipe's folder, which is usually two above."""
-    return [*manifest.parents[:3], Path.cwd()]
-
-
-def _find(written: str, folders: Sequence[Path]) -> Path:
-    if not written:
-        raise InputError("no audio file is named.", "Name one, or remove the row.")
-    # Windows writes backslashes, and macOS may store an accent apart from its letter.
-    forms = (unicodedata.normalize(form, written.replace("\\", "/")) for form in ("NFC", "NFD"))
-    spellings = dict.fromkeys([written, *forms])
-    for folder in folders:
-        for spelling in spellings:
-            # Unlike Path.is_file, this takes a name that is too long for a missing file.
-            if os.path.isfile(path := folder / user_path(spelling)):  # noqa: PTH113
-                return path
-    raise InputError(
-        f"there is no file {folders[0] / user_path(written)}.",
-        "Give each path in full, or from the folder of the file that lists it.",
+def _listing(
+    roles: Roles, kind: str, column: str | None, rows: list[Row], trials: list[Trial]
+) -> Listing:
+    sheet = roles.sheet
+    if not rows:
+        sheet.problems.raise_any()
+    reading, notes = roles.summary(), sheet.notes
+    return Listing(
+        sheet.path, kind, column, rows, sheet.names, reading, notes, sheet.problems, trials
     )
 
 
-def _span(given: Mapping[Role, str]) -> tuple[float, float | None]:
-    start = seconds(given.get("start") or "0")
-    if given.get("end") and given.get("start") == "":
-        raise InputError("it has an end but no start.", "Write 0 for the start of the recording.")
-    if given.get("end"):
-        return start, seconds(given["end"])
-    # Without a start, a duration only describes the file, and in any unit.
-    if "start" in given and given.get("duration"):
-        return start, start + seconds(given["duration"])
-    return start, None
+def _find_divisions(roles: Roles, files: Files) -> None:
+    grouping.find_split(roles)
+    spans.find_channel(roles, files)
+    spans.find_times(roles, files)
+
+
+def _without_unlabelled(roles: Roles, key: str, files: Files) -> Files:
+    """A corpus may keep its test's labels to itself, or leave it to speakers to give theirs."""
+    sheet, cells = roles.sheet, roles.sheet.column(key)
+    splits = [cell or row.split for cell, row in zip(roles.cells("split"), sheet.rows, strict=True)]
+    labelled = set(compress(splits, cells))
+    wanted = list(map(bool, cells)) if sheet.is_volunteered else [s in labelled for s in splits]
+    if all(wanted) or not any(wanted):
+        return files
+    sheet.keep(wanted)
+    what = "transcript" if roles.one("text") else "label"
+    sheet.notes.append(f"Left out, as the dataset gives them no {what}: {wanted.count(False):,}.")
+    return list(compress(files, wanted))
+
+
+def _merged(roles: Roles, role: str, plural: str) -> list[str]:
+    cells = roles.cells(role)
+    names = merged_names(cells, exact=roles.forms.get(roles.one(role) or "") == "exact")
+    spellings, count = len(names.keys() - {""}), len(set(names.values()) - {""})
+    if spellings > count:
+        roles.remarks.append(f"{spellings:,} spellings taken as {count:,} {plural}")
+    return [names[cell] for cell in cells]
+
+
+def _rows(roles: Roles, answers: list[str], files: Files) -> list[Row]:
+    sheet, rows = roles.sheet, []
+    is_learned = roles.one("speaker") == roles.one("label") is not None
+    speakers = answers if is_learned else _merged(roles, "speaker", "speakers")
+    columns = [grouping.merged(sheet.column(key)) for key in roles.columns["group"]]
+    groups = grouping.joined(columns) if columns else [""] * len(files)
+    splits, folds = _from_folders(roles, files)
+    paths, written_splits, channels = map(roles.cells, ("path", "split", "channel"))
+    first_channel = roles.forms.get(roles.one("channel") or "")
+    split_of = cache(lambda cell, of_file: _split(roles, cell, of_file))
+    for at, (row, file) in enumerate(zip(sheet.rows, files, strict=True)):
+        with sheet.problems.at(row.place):
+            if file is None:
+                raise no_file(sheet, row, paths[at])
+            if roles.one("fold") and not folds[at]:
+                raise InputError("it has no fold.", "Give a fold to all rows or none.")
+            is_number = roles.one("value") and answers[at]
+            rows.append(
+                Row(
+                    row.place,
+                    file,
+                    row.cells,
+                    repr(number(answers[at])) if is_number else answers[at],
+                    speakers[at],
+                    None if folds[at] else split_of(written_splits[at], row.split) or splits[at],
+                    *spans.span_of(roles, at, file),
+                    group=groups[at],
+                    fold=folds[at],
+                    channel=spans.channel_of(channels[at], first_channel),
+                )
+            )
+    return rows
+
+
+def _from_folders(roles: Roles, files: Files) -> tuple[list[WrittenSplit | None], list[str]]:
+    """Each row's split and fold. One table may lie above a folder for each."""
+    sheet = roles.sheet
+    splits: list[WrittenSplit | None] = [None] * len(files)
+    folds = grouping.merged(roles.cells("fold"))
+    if len(set(folds) - {""}) == 1:
+        raise InputError(f"{sheet.path} has only one fold.", "Give two or more, or none.")
+    if roles.one("split") or roles.one("fold") or any(row.split for row in sheet.rows):
+        return splits, folds
+    top = sheet.dataset.audio_root or (sheet.path if sheet.path.is_dir() else sheet.path.parent)
+    inside = [f.parts[len(top.parts) : -1] if f and f.is_relative_to(top) else () for f in files]
+    by_fold = [next(filter(None, map(fold_called, folders)), "") for folders in inside]
+    if all(compress(by_fold, files)) and len(set(by_fold) - {""}) > 1:
+        roles.remarks.append("folds from the folders' names")
+        return splits, by_fold
+    by_split = [next(filter(None, map(split_called, folders)), None) for folders in inside]
+    if all(compress(by_split, files)) and sheet.rows[0].place.path.stem.lower().startswith(
+        "metadata"
+    ):
+        roles.remarks.append("the split from the folders' names")
+        return by_split, folds
+    return splits, folds
+
+
+def _split(roles: Roles, written: str, of_file: WrittenSplit | None) -> WrittenSplit | None:
+    if not written:
+        return of_file
+    if (split := grouping.split_of(written, roles.sheet.names[roles.columns["split"][0]])) is None:
+        raise InputError(f"'{written}' is not a split.", "Write train, dev or test.")
+    if of_file and split != of_file and "eval" not in (split, of_file):
+        raise InputError(
+            f"its split is '{written}', but its file is that of the {of_file} split.",
+            "Correct the row, or give this file alone as the dataset.",
+        )
+    return split
+
+
+def _trials(roles: Roles, found: dict[str, Files]) -> tuple[list[Row], list[Trial]]:
+    sheet, pairs = roles.sheet, []
+    roles.columns["speaker"] = []
+    for key in roles.named("split", "start", "end"):
+        if len(sheet.values(key)) > 1:
+            roles.ask(key, "cannot be used in a list of trials", "ignore")
+    roles.questions.raise_any()
+    for at, (row, verdict) in enumerate(zip(sheet.rows, roles.cells("label"), strict=True)):
+        with sheet.problems.at(row.place):
+            files = []
+            for key in roles.columns["path"]:
+                if (file := found[key][at]) is None:
+                    raise no_file(sheet, row, sheet.column(key)[at])
+                files.append(file)
+            if (same := is_same(verdict)) is None:
+                raise InputError(f"'{verdict}' is no verdict.", "Write 1 for one speaker, else 0.")
+            pairs.append((row, files[0], files[1], same))
+    speakers = speakers_by_folder([pair[1:] for pair in pairs])
+    if speakers:
+        roles.remarks.append("speakers from the folders' names")
+    rows: dict[Path, Row] = {}
+    for row, one, other, _ in pairs:
+        for path in (one, other):
+            speaker = speakers.get(path, "")
+            rows.setdefault(path, Row(row.place, path, {}, speaker, speaker))
+    trials = [Trial(row.place, rows[one], rows[other], same) for row, one, other, same in pairs]
+    return list(rows.values()), trials
