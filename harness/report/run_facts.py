@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from harness.analysis.score import scaled_metrics
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.probes import Output
 from harness.corpora.profiling import STANDARD_ID
@@ -11,6 +12,8 @@ from harness.results.quality import TrainedProbe
 from harness.results.run import Environment, ModelResult, Results
 from harness.results.tasks import TaskRecord, task_label
 from harness.tasks.benchmark import PAPER_TASKS
+
+UNPROVEN = "they are not shown to order models as trained probes do"
 
 
 def counted(results: Results) -> list[tuple[ModelResult, Cost]]:
@@ -77,7 +80,14 @@ def is_all_own(results: Results) -> bool:
 
 
 def scoring_tasks(results: Results) -> list[str]:
-    return [task_label(task) for task, record in results.tasks.items() if record.scored]
+    scaled = scaled_metrics(results.tasks, results.ranking.anchors if results.ranking else {})
+    return [task_label(task) for task, _ in scaled.values()]
+
+
+def about_unproven(results: Results) -> str:
+    """A sentence to follow another, if there are such tasks."""
+    tasks = listed(task_label(task) for task, record in results.tasks.items() if record.unproven)
+    return tasks and f" On {tasks}, the probes are unproven: {UNPROVEN}."
 
 
 def tested_units(record: TaskRecord) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness.report.document import Block, Lead, Note, Paragraph, Table
 from harness.report.entries import Entry, entries, last_state, legend
-from harness.report.run_facts import has_states, label, named, scoring_tasks, tested_units
+from harness.report.run_facts import UNPROVEN, has_states, label, named, scoring_tasks, tested_units
 from harness.report.sections.data import source_name
 from harness.report.task_metrics import SCORE, TaskMetric, deciding
 from harness.report.wording import decimals_for, in_giga, listed
@@ -31,7 +31,8 @@ def _task(results: Results, metric: TaskMetric, number: int) -> Iterator[Block]:
     task = str(metric.task)
     record, found = results.tasks[task], entries(results, metric)
     first, *read = record.summary or [_described(results, task)]
-    yield Lead(f"{task_label(task)}: {first}", read)
+    unproven = [f"These probes are unproven: {UNPROVEN}."] * record.unproven
+    yield Lead(f"{task_label(task)}: {first}", [*read, *unproven])
     yield from (Note("warning", "Caution", caution) for caution in record.cautions)
     yield Table(f"answer-{number}", "", (each.row(metric.heading_within_task) for each in found))
     yield Paragraph(_verdict(results, metric, found))
@@ -61,16 +62,10 @@ def _choice(results: Results, metric: TaskMetric, choice: Choice) -> str:
     )
     if (speed := choice.real_time_factor) is not None:
         chosen += f", at a real-time factor of {speed:.{decimals_for(speed, 2)}f}"
-    if (choice.model, choice.state) == (choice.best_model, choice.best_state):
-        return f"Best on dev, with nothing cheaper tied: {chosen}."
-    best = _cut(results, choice.best_model, choice.best_state)
-    risk = f"too few were tested to say how much worse it may be than {best}"
-    if choice.may_be_worse_by is not None:
-        # A bound is rounded up.
-        bound = math.ceil(choice.may_be_worse_by * 10**metric.digits) / 10**metric.digits
-        amount = f"{metric.text(bound)} {'points' if metric.unit == '%' else metric.unit}".strip()
-        risk = f"it may be up to {amount} worse than {best}"
-    return f"Cheapest that is tied with the best: {chosen}; {risk}."
+    # A bound is rounded up.
+    bound = math.ceil((choice.may_be_worse_by or 0) * 10**metric.digits) / 10**metric.digits
+    amount = f"{metric.text(bound)} {'points' if metric.unit == '%' else metric.unit}".strip()
+    return f"Cheapest that is tied with the best: {chosen}; it may be up to {amount} worse."
 
 
 def _cut(results: Results, name: str, state: int) -> str:
@@ -81,7 +76,7 @@ def _cut(results: Results, name: str, state: int) -> str:
 def _score(results: Results) -> Iterator[Block]:
     """With one task, the score would only be its figure on another scale."""
     found = entries(results, SCORE)
-    if not found or len(results.tasks) < 2:
-        return
-    yield Lead(f"Score over {listed(scoring_tasks(results))}", ["0 is FBANK, and 1000 the best."])
-    yield Table("score", "", (entry.row(SCORE.heading) for entry in found))
+    if found and results.ranking and len(results.tasks) > 1:
+        title = f"Score over {listed(scoring_tasks(results))}: 0 is FBANK, and 1000 the best"
+        yield Lead(title, results.ranking.left_out)
+        yield Table("score", "", (entry.row(SCORE.heading) for entry in found))

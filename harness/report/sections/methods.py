@@ -6,6 +6,7 @@ from harness.report import citations
 from harness.report.document import Block, Citation, Methods, Paragraph, Row, Table
 from harness.report.entries import entries, is_costed_per_clip, legend
 from harness.report.run_facts import (
+    about_unproven,
     counted,
     departures_from_paper,
     has_states,
@@ -24,6 +25,7 @@ from harness.report.wording import decimal, listed, plural
 from harness.results.quality import COMPARED_MODELS
 from harness.results.run import ModelResult, Results
 from harness.tasks.benchmark import PAPER_TASKS
+from harness.tasks.kinds import KINDS
 
 
 def limits(results: Results) -> Iterator[Block]:
@@ -44,7 +46,7 @@ def limits(results: Results) -> Iterator[Block]:
 
 
 def blocks(results: Results) -> list[Block]:
-    pieces = [*_cost(results), *_quality(results)]
+    pieces = list(filter(None, [*_cost(results), *_quality(results)]))
     return [Methods(pieces), _paper_table(results)] if pieces else []
 
 
@@ -66,7 +68,7 @@ def _paper_table(results: Results) -> Table:
         | {**entry.row("Value" if metrics[1:] else entry.metric.heading), **_size(entry.model)}
         for entry in shown
     ]
-    sizes = "Parameters and size are the whole model's."
+    sizes = f"Parameters and size are the whole model's.{about_unproven(results)}"
     return Table("paper", f"Test results, {MARKS} {legend(results, shown)} {sizes}", rows)
 
 
@@ -141,6 +143,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
         )
     for task in results.tasks:
         yield from _task(results, task)
+    yield about_unproven(results)
     if departures_from_paper(results) and not is_all_own(results):
         yield " This is not the full MiniSUPERB protocol, so the figures are not its paper's."
     yield (
@@ -176,6 +179,11 @@ def _task(results: Results, task: str) -> Iterator[str | Citation]:
         tested = sum(fold["test"] for fold in sizes)
         counts = f"{len(sizes)} folds of {counts}, and the figures pool all {tested:,} tested"
     yield f"{': ' * bool(record.sources)}{counts}. {record.method}".rstrip()
+    # Earlier schemas had their own probes, which today's words may not describe.
+    if results.schema_version >= 3 and (
+        probe := KINDS[record.kind].learners[record.probing].description
+    ):
+        yield f" The probe was {probe}."
 
 
 def _span(numbers: list[int]) -> str:
