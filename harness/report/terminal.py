@@ -1,5 +1,6 @@
 """Writes blocks to a terminal. Lines break between words, but never in a name or a number."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -97,11 +98,13 @@ def _drawn(columns: list[Shown]) -> Iterator[str]:
 
 
 def _texts(table: Table, index: int) -> list[str]:
-    """A column's header and cells. Details are padded, so that the numbers before them align."""
+    """A column's header and cells. Details are padded so that numbers align, and hashes cut."""
     cells = [row[index] for row in table.rows]
     details = [f" ({one_line(cell.detail)})" * bool(cell.detail) for cell in cells]
     width = max(map(len, details))
     texts = [one_line(c.text) + d.ljust(width) for c, d in zip(cells, details, strict=True)]
+    if index:
+        texts = [re.sub(r"^([0-9a-f]{12})[0-9a-f]{52}$", r"\1…", text) for text in texts]
     return [one_line(table.columns[index].header), *texts]
 
 
