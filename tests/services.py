@@ -17,7 +17,7 @@ from tests.support import KEPT
 
 
 def setting(name):
-    return os.environ.get(name) or pytest.skip(f"set {name}; see docs/containers.md")
+    return os.environ.get(name) or pytest.skip(f"set {name}; see CONTRIBUTING.md")
 
 
 @pytest.fixture(scope="session", autouse=True)

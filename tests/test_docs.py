@@ -22,6 +22,10 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), anchor
 
 
+def test_the_manual_stays_short_enough_to_read():
+    assert sum(len(page.read_text().split()) for page in (ROOT / "docs").glob("*.md")) <= 22_000
+
+
 def test_the_reference_names_every_command_and_option():
     reference = (ROOT / "docs" / "commands.md").read_text()
     for name, command in typer.main.get_command(app).commands.items():

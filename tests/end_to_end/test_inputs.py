@@ -54,7 +54,7 @@ def test_files_beside_an_adapter_and_its_checkpoint(harness, tmp_path):
 @pytest.fixture
 def examples(tmp_path):
     """Each block of the manual that starts with a file's name, as that file."""
-    manual = (ROOT / "docs" / "models.md").read_text()
+    manual = (ROOT / "docs" / "adapters.md").read_text()
     for name, text in re.findall(r"(?s)```\w+\n# (\w+\.\w+)\n(.*?)```", manual):
         (tmp_path / name).write_text(text)
 
