@@ -7,6 +7,9 @@ passes on stand-ins, where work follows from shapes. A layer that shows otherwis
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from operator import is_
 from typing import Any, NamedTuple
 
 import torch
@@ -15,17 +18,15 @@ from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 
 from harness.worker.cost.arithmetic import StandInArithmetic
 from harness.worker.cost.ledger import Ledger
+from harness.worker.cost.likeness import Layout, attributes, layout, likeness, plain
 from harness.worker.cost.recurrent_2022 import Recurrent
 
-
-class _Layout(NamedTuple):
-    shape: torch.Size
-    strides: tuple[int, ...]
-    dtype: torch.dtype
+# The substitute, and the hooks that run before and after it.
+_AROUND_FORWARD = ("forward", "_forward_pre_hooks", "_forward_hooks")
 
 
 class _Made(NamedTuple):
-    layout: _Layout
+    layout: Layout
     # The MACs that the layer had done when it could be had.
     after: int
 
@@ -52,59 +53,63 @@ def remembered_layers(
     stacks = (module for module in model.modules() if isinstance(module, nn.ModuleList))
     for layer in dict.fromkeys(layer for stack in stacks for layer in stack if layer is not None):
         # States are collected from inside a stack, and recurrent layers are also counted by call.
-        if not any(isinstance(part, nn.ModuleList | Recurrent) for part in layer.modules()):
-            yield layer, _Remembered(layer, memories[_likeness(layer)], arithmetic, ledger)
-
-
-def _likeness(layer: nn.Module) -> tuple[object, ...]:
-    """Its classes, settings and tensors' layouts. A setting that is an object must be the same."""
-
-    def described(value: object) -> Hashable:
-        if isinstance(value, tuple | list):
-            return tuple(map(described, value))
-        return _layout(value) if isinstance(value, Tensor) else _plain(value) or id(value)
-
-    return tuple(
-        (path, type(part), name, described(value))
-        for path, part in layer.named_modules()
-        for name, value in (vars(part) | part._parameters | part._buffers).items()
-        if not name.startswith("_")
-    )
+        is_opaque = not any(isinstance(part, nn.ModuleList | Recurrent) for part in layer.modules())
+        if is_opaque and "forward" not in vars(layer):
+            yield layer, _Remembered(layer, memories, arithmetic, ledger)
 
 
 class _Remembered:
     def __init__(
         self,
         layer: nn.Module,
-        calls: dict[Hashable, _Call],
+        memories: dict[Hashable, dict[Hashable, _Call]],
         arithmetic: StandInArithmetic,
         ledger: Callable[[], Ledger],
     ) -> None:
-        self._forward, self._parts, self._calls = layer.forward, list(layer.modules()), calls
-        self._arithmetic, self._ledger = arithmetic, ledger
-        # Every layer is run once, which also shows which of its weights are used.
-        self._has_run, self._is_repeatable = False, True
+        self._layer, self._forward, self._parts = layer, layer.forward, list(layer.modules())
+        self._memories, self._arithmetic, self._ledger = memories, arithmetic, ledger
+        self._is_repeatable = True
+        # Shared with its like once it has run, which also shows which of its weights are used.
+        self._calls: dict[Hashable, _Call] | None = None
+        self._names: list[tuple[dict[str, Any], list[str]]] = []
+        self._found: tuple[list[int], list[object]] = [], []
 
     def __call__(self, *arguments: object, **named: object) -> object:
         inputs, structure = tree_flatten((arguments, named))
-        if not (self._is_repeatable and all(isinstance(i, Tensor) or _plain(i) for i in inputs)):
-            return self._forward(*arguments, **named)
+        forward = partial(self._forward, *arguments, **named)
+        if not (self._is_repeatable and all(isinstance(i, Tensor) or plain(i) for i in inputs)):
+            return forward()
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
             key = structure, self._arithmetic.skipping, *map(self._signature, inputs)
-            if self._has_run and (call := self._calls.get(key)):
-                return self._repeat(call, inputs)
-        output, call = self._run(lambda: self._forward(*arguments, **named), inputs)
-        self._has_run, self._is_repeatable = True, call is not None
-        if call:
+            if self._calls and key in self._calls and self._is_as_found():
+                return self._repeat(self._calls[key], inputs)
+        output, call = (
+            self._run_first(forward, inputs) if self._calls is None else self._run(forward, inputs)
+        )
+        self._is_repeatable = call is not None
+        if call and self._calls is not None:
             self._calls[key] = call
         return output
+
+    def _run_first(
+        self, forward: Callable[[], object], inputs: list[object]
+    ) -> tuple[object, _Call | None]:
+        self._names = [(vars(part), list(attributes(part))) for part in self._parts]
+        self._names += [(part._buffers, list(part._buffers)) for part in self._parts]
+        self._found = self._attributes()
+        before = likeness(self._layer, _AROUND_FORWARD)
+        output, call = self._run(forward, inputs)
+        if likeness(self._layer, _AROUND_FORWARD) != before:
+            return output, None
+        self._calls = self._memories[before]
+        return output, call
 
     def _run(
         self, forward: Callable[[], object], inputs: list[object]
     ) -> tuple[object, _Call | None]:
         """With a record of the call, if that tells all about it."""
         ledger = self._ledger()
-        attributes, surprises = self._attributes(), ledger.surprises
+        as_found, surprises = self._is_as_found(), ledger.surprises
         total, extra = ledger.total, ledger.attention_extra
         before = [ledger.macs[part] for part in self._parts]
         output = forward()
@@ -116,7 +121,8 @@ class _Remembered:
         tells_all = (
             surprises == ledger.surprises
             and sum(macs.values()) == ledger.total - total
-            and list(map(id, attributes)) == list(map(id, self._attributes()))
+            and as_found
+            and self._is_as_found()
             and NotImplemented not in outputs
         )
         call = _Call(macs, ledger.attention_extra - extra, outputs, structure)
@@ -124,27 +130,27 @@ class _Remembered:
 
     def _signature(self, value: object) -> Hashable:
         if isinstance(value, Tensor):
-            return _layout(value), self._arithmetic.any_stand_in([value])
-        return _plain(value)
+            return layout(value), self._arithmetic.any_stand_in([value])
+        return plain(value)
 
-    def _attributes(self) -> list[object]:
-        """A layer that changes them keeps a cache, and its work may depend on earlier calls."""
-        return [
-            value
-            for part in self._parts
-            for name, value in (vars(part) | part._buffers).items()
-            if not name.endswith("__")  # DeepSpeed's totals.
-        ]
+    def _attributes(self) -> tuple[list[int], list[object]]:
+        values = chain.from_iterable(map(held.get, names) for held, names in self._names)
+        return [len(held) for held, _ in self._names], list(values)
+
+    def _is_as_found(self) -> bool:
+        """If it keeps a cache, or its model sets it anew, no call tells of the next."""
+        sizes, values = self._attributes()
+        return sizes == self._found[0] and all(map(is_, values, self._found[1]))
 
     def _described(self, output: object, inputs: list[object], started: int) -> object:
         if not isinstance(output, Tensor):
-            return output if _plain(output) else NotImplemented
+            return output if plain(output) else NotImplemented
         (date,) = self._ledger().dates([output])
         for position, given in enumerate(inputs):
             if given is output:  # Perhaps with the layer's work added to it in place.
                 return _PassedOn(position) if date <= started else NotImplemented
         is_new = date > started and self._arithmetic.any_stand_in([output])
-        return _Made(_layout(output), date - started) if is_new else NotImplemented
+        return _Made(layout(output), date - started) if is_new else NotImplemented
 
     def _repeat(self, call: _Call, inputs: list[object]) -> Any:
         ledger = self._ledger()
@@ -161,12 +167,3 @@ class _Remembered:
         outputs = list(map(make, call.outputs))
         ledger.repeat({self._parts[i]: macs for i, macs in call.macs.items()}, call.attention_extra)
         return tree_unflatten(outputs, call.structure)
-
-
-def _layout(tensor: Tensor) -> _Layout:
-    return _Layout(tensor.shape, tensor.stride(), tensor.dtype)
-
-
-def _plain(value: object) -> tuple[object, ...] | None:
-    """With its type, since True equals 1. None if it is no plain value."""
-    return (type(value), value) if isinstance(value, int | float | str | None) else None
