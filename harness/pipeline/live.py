@@ -18,7 +18,7 @@ _OPTIONS = ("targets", "audio", "out", "verbose", "always_save", "check")
 
 def profile_live(module: Any, request: Request) -> Run:
     # The one way in which the host meets torch.
-    from harness.worker.cost.live import profile_module
+    from harness.worker.live.module import profile_module
 
     for option, value in vars(request).items():
         if option not in _OPTIONS and value != getattr(Request, option):

@@ -9,8 +9,8 @@ from torch.nn import functional as F
 from harness.contract.audio import Length
 from harness.corpora.profiling import standard_lengths
 from harness.worker.cost.arithmetic import Arithmetic
-from harness.worker.cost.live import profile_module
 from harness.worker.cost.stage import count_model, waveforms
+from harness.worker.live.module import profile_module
 from harness.worker.upstreams.upstream import Upstream
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -1,9 +1,8 @@
 """Counts a pass through a model in two independent ways, and insists that they agree."""
 
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from threading import get_ident
@@ -124,6 +123,12 @@ class MacCounter:
         return f"module '{path}' ({type(module).__name__})" if path else "the model"
 
 
+def uncompiled() -> AbstractContextManager[object]:
+    """Compiled functions run as they were written. Importing the compiler would take seconds."""
+    is_in_use = "torch._dynamo" in sys.modules
+    return torch.compiler.set_stance("force_eager") if is_in_use else nullcontext()
+
+
 @contextmanager
 def counting(model: nn.Module, arithmetic: Arithmetic) -> Iterator[MacCounter]:
     """Leaves the model, and torch, as it found them."""
@@ -133,11 +138,6 @@ def counting(model: nn.Module, arithmetic: Arithmetic) -> Iterator[MacCounter]:
             stack.enter_context(module.register_forward_pre_hook(counter.enter))
             stack.enter_context(module.register_forward_hook(counter.leave))
         stack.enter_context(noticing_lists(counter.script_makes_lists))
-        # An einsum's cost must not depend on whether an optional package is installed.
-        stack.enter_context(torch.backends.opt_einsum.flags(enabled=False))
         stack.enter_context(optimized_execution(False))
-        if "torch._dynamo" in sys.modules:
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
-        else:  # Importing it takes seconds, but a pass may, as flex attention does.
-            stack.enter_context(patch.dict(os.environ, TORCHDYNAMO_DISABLE="1"))
+        stack.enter_context(uncompiled())
         yield counter

@@ -4,14 +4,14 @@ Left to itself the profiler learns of calls by replacing names in torch. That mi
 several methods and all recurrent layers. Here it is told of every call instead. Its timers go.
 """
 
-import sys
+import builtins
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from unittest.mock import patch
+from typing import Any
 
 from torch import nn
 
@@ -43,14 +43,18 @@ def flops_profiler() -> ModuleType:
     assert spec is not None
     assert spec.loader is not None
     profiler = module_from_spec(spec)
-    with patch.dict(sys.modules, _REST_OF_DEEPSPEED):
-        spec.loader.exec_module(profiler)
+    vars(profiler)["__builtins__"] = vars(builtins) | {"__import__": _import}
+    spec.loader.exec_module(profiler)
     for names in ("functionals", "tensor_methods", "miscellaneous_operations"):
         setattr(profiler, f"_patch_{names}", lambda: None)
         setattr(profiler, f"_reload_{names}", lambda: None)
     # Its hooks for recurrent layers give no MACs and fail on packed sequences.
     profiler.MODULE_HOOK_MAPPING.clear()
     return profiler
+
+
+def _import(name: str, *where: Any) -> object:
+    return _REST_OF_DEEPSPEED.get(name) or __import__(name, *where)
 
 
 class DeepSpeedCount:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +11,7 @@ from harness.worker.cost.arithmetic import StandInArithmetic
 from harness.worker.cost.counter import Count, counting
 from harness.worker.heads.featurizer import Featurizer, normalise
 from harness.worker.heads.modules import build_head, framing, repeats
+from harness.worker.upstreams.load import WithoutInitialisation
 from harness.worker.upstreams.shape import Shape
 
 
@@ -29,7 +29,7 @@ class Downstream(nn.Module):
         super().__init__()
         self._shape = shape
         # Drawing the full heads' 130 million weights would take longer than counting them.
-        with patch.object(nn.RNNBase, "reset_parameters", lambda _: None):
+        with WithoutInitialisation():
             self.featurizer = Featurizer(shape.layers)
             self.mini = self._heads(full=False)
             self.full = self._heads(full=True)

@@ -24,6 +24,7 @@ _EXPORTS = frozenset(
 )
 _SCALAR_READS = frozenset(("item", "__index__", "__int__", "__float__", "__bool__"))
 _CONSTRUCTORS = frozenset(("tensor", "as_tensor", "asarray", "new_tensor", "new"))
+_EINSUM = torch._C._VariableFunctions.einsum
 
 
 class CallMode(TorchFunctionMode):
@@ -41,6 +42,8 @@ class CallMode(TorchFunctionMode):
         named: Mapping[str, Any] | None = None,
     ) -> object:
         named = named or {}
+        if function is torch.einsum:  # In its written order, whether or not opt_einsum is there.
+            function, arguments = _EINSUM, (arguments[0], tensors_in(arguments))
         name = function.__name__
         if name in _EXPORTS:
             self._ledger.export(tensors_in(arguments), f"Tensor.{name}")

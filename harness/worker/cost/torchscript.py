@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from threading import get_ident
 from typing import Any
 from unittest.mock import patch
 
@@ -32,6 +33,7 @@ def constants(module: Any) -> list[Tensor]:
 @contextmanager
 def noticing_lists(notice: Callable[[list[object]], None]) -> Iterator[None]:
     """Gives `notice` the arguments of any script that calls `tolist`, which is no operator."""
+    thread = get_ident()
 
     @lru_cache
     def makes_lists(script: Any) -> bool:
@@ -41,7 +43,7 @@ def noticing_lists(notice: Callable[[list[object]], None]) -> Iterator[None]:
 
     def watched(kind: type) -> Any:
         def call(script: object, /, *arguments: object, **named: object) -> object:
-            if makes_lists(script):
+            if get_ident() == thread and makes_lists(script):
                 notice([*arguments, *named.values()])
             return original(script, *arguments, **named)
 

@@ -41,7 +41,7 @@ def _load_from_library(spec: ModelSpec, weights: bool) -> Upstream:
         remarks = [*blueprint.remarks, *compare_architecture(spec.architecture, blueprint.settings)]
         # Importing a library may have drawn numbers, and only the first time.
         torch.manual_seed(torch.initial_seed())
-        with nullcontext() if drawn else _WithoutInitialisation():
+        with nullcontext() if drawn else WithoutInitialisation():
             model = blueprint.build()
     tensors = None
     if blueprint.tensors is not None and not spec.random_weights:
@@ -128,7 +128,7 @@ def _fill(model: nn.Module, tensors: Tensors | None, weights: bool) -> bool:
     return not parameters
 
 
-class _WithoutInitialisation(TorchFunctionMode):
+class WithoutInitialisation(TorchFunctionMode):
     """Skips random fills: the libraries draw each weight up to three times, for seconds."""
 
     def __torch_function__(

@@ -1,10 +1,7 @@
 """Counts a torch module that the caller has built, in the caller's process."""
 
 import time
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from itertools import chain
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -15,12 +12,11 @@ from harness.contract.cost import ProfileResult
 from harness.contract.environment import WorkerEnvironment
 from harness.errors import HarnessError, InputError
 from harness.worker.cost.arithmetic import Arithmetic, StandInArithmetic, ValuesNeededError
-from harness.worker.cost.borrowing import borrowed
 from harness.worker.cost.deepspeed_count import flops_profiler
 from harness.worker.cost.stage import count_model, waveforms
 from harness.worker.environment import read_environment
+from harness.worker.live.upstream import live_upstream
 from harness.worker.memory import resident_peak_bytes
-from harness.worker.upstreams.upstream import Upstream, is_explained
 
 
 def profile_module(
@@ -28,7 +24,7 @@ def profile_module(
 ) -> tuple[ProfileResult, WorkerEnvironment]:
     """`audio` is the audio set with these utterances, needed only if the work depends on values."""
     started = time.monotonic()
-    _require_countable(module)
+    _require_countable()
     try:
         result = _count(module, lengths, waveforms(None), StandInArithmetic())
     except ValuesNeededError as error:
@@ -42,7 +38,7 @@ def profile_module(
     return result, read_environment("cpu", time.monotonic() - started, resident_peak_bytes())
 
 
-def _require_countable(module: nn.Module) -> None:
+def _require_countable() -> None:
     if torch.__version__ < "2.10":
         raise HarnessError(
             f"Counting a live module needs torch 2.10 or later, and this is {torch.__version__}.",
@@ -55,8 +51,6 @@ def _require_countable(module: nn.Module) -> None:
             f"Counting a live module needs DeepSpeed's profiler here, and {error.name} is missing.",
             "Run `pip install deepspeed`. It needs no compiler and no GPU.",
         ) from error
-    if any(each.is_meta for each in chain(module.parameters(), module.buffers())):
-        raise InputError("The module has tensors on the meta device.", "Build it on the CPU.")
 
 
 def _count(
@@ -65,37 +59,9 @@ def _count(
     waveform: Callable[[Length], Tensor],
     arithmetic: Arithmetic,
 ) -> ProfileResult:
-    on_cpu = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
-    with warnings.catch_warnings(action="ignore"), on_cpu, borrowed(module):
-        upstream = Upstream(module, _read_states, normalize=False, has_weights=True)
-        return count_model(upstream, lengths, waveform, arithmetic, lambda *_: None)
-
-
-def _read_states(module: nn.Module, waveform: Tensor) -> object:
-    tensors = chain(module.parameters(), module.buffers())
-    types = {each.dtype for each in tensors if each.is_floating_point()}
-    of_transformers = hasattr(module, "main_input_name")
-    with _blaming(module):
-        output = module(
-            waveform.to(types.pop() if len(types) == 1 else torch.float32),
-            **({"output_hidden_states": True, "return_dict": True} if of_transformers else {}),
-        )
-    for name in ("hidden_states", "last_hidden_state"):
-        found = output.get(name) if isinstance(output, dict) else getattr(output, name, None)
-        if found is not None:
-            output = found
-            break
-    return [output] if isinstance(output, Tensor) else output
-
-
-@contextmanager
-def _blaming(module: nn.Module) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if is_explained(error):
-            raise
-        raise InputError(
-            f"{type(module).__name__} failed on a waveform ({type(error).__name__}: {error}).",
-            "Its forward must take [1, samples] at 16 kHz. Wrap it in a module that does.",
-        ) from error
+    cpu = torch.device("cpu")
+    with live_upstream(module, 1337, normalize=False, device=cpu) as upstream:
+        if set(upstream.types) - {torch.float32}:
+            upstream.try_out()
+        with upstream.guard:
+            return count_model(upstream, lengths, waveform, arithmetic, lambda *_: None)

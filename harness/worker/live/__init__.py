@@ -1,0 +1,1 @@
+"""Counts and runs a torch module in the process of whoever built it."""

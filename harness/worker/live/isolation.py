@@ -1,0 +1,177 @@
+"""Keeps this thread's passes from what the process shares, while its other threads run on.
+
+Nothing is saved and put back, since that would also undo what those threads did meanwhile.
+"""
+
+import random
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from types import BuiltinMethodType, MethodType
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from torch._ops import OpOverload
+from torch.nn import Module, Parameter
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from harness.errors import InputError
+from harness.worker.cost.operators import COMPOSITE, tensors_in
+from harness.worker.live.copy import ModuleCopy
+
+
+class Generators:
+    """Random numbers of the harness's own. After `seed`, they are those of a seeded worker."""
+
+    def __init__(self, seed: int) -> None:
+        self._python, self._numpy = random.Random(seed), np.random.RandomState(seed)
+        self._seed = seed
+        self._by_device: dict[torch.device, torch.Generator] = {}
+        self.torch_was_used = False
+
+    def seed_torch(self, seed: int) -> None:
+        self._seed = int(seed)
+        self._by_device.clear()
+
+    def on(self, device: torch.device) -> torch.Generator:
+        self.torch_was_used = True
+        if device not in self._by_device:
+            self._by_device[device] = torch.Generator(device).manual_seed(self._seed)
+        return self._by_device[device]
+
+    @contextmanager
+    def in_this_thread(self, module: Module) -> Iterator[None]:
+        """For `random` and `numpy.random`, from which fairseq's layer drop draws even in eval mode.
+
+        The files of the module's classes may have imported their functions by name.
+        """
+        stand_ins = {
+            id(getattr(theirs, "__self__", None)): mine
+            for theirs, mine in ((random.seed, self._python), (np.random.rand, self._numpy))
+        }
+        files = {sys.modules.get(type(each).__module__) for each in module.modules()}
+        ours = [(torch, "manual_seed", self.seed_torch), (np.random, "seed", self._numpy.seed)]
+        ours += [
+            (file, name, getattr(stand_ins[id(function.__self__)], function.__name__))
+            for file in filter(None, {random, np.random, *files})
+            for name, function in list(vars(file).items())
+            if type(function) in (MethodType, BuiltinMethodType)
+            and id(function.__self__) in stand_ins
+        ]
+        with ExitStack() as stack:
+            for library, name, function in ours:
+                either = _by_thread(function, getattr(library, name), stack)
+                stack.enter_context(patch.object(library, name, either))
+            yield
+
+
+def _by_thread(ours: Callable[..., Any], theirs: Callable[..., Any], stack: ExitStack) -> object:
+    """Whoever keeps the result beyond the stack's end has `theirs`."""
+    here = threading.local()
+    here.function = ours
+    stack.callback(delattr, here, "function")
+    return lambda *given, **named: getattr(here, "function", theirs)(*given, **named)
+
+
+class Guard(TorchDispatchMode):
+    """Hands torch our generators, and stops an operator that would reach the caller's own."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, copy: ModuleCopy, generators: Generators) -> None:
+        super().__init__()
+        self._copy, self._generators = copy, generators
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(
+        self,
+        function: Any,
+        types: object,
+        arguments: Sequence[Any] = (),
+        named: Mapping[str, Any] | None = None,
+    ) -> object:
+        named = named or {}
+        if "c10d" in function.namespace:
+            raise InputError(
+                f"The module talks to other processes in eval mode ({function}), and they would "
+                "not answer.",
+                "Have its forward do that only if self.training is set.",
+            )
+        tensors = tensors_in((*arguments, *named.values()))
+        writes = isinstance(function, OpOverload) and function._schema.is_mutable
+        at_risk = (
+            t for i, t in enumerate(tensors) if isinstance(t, Parameter) or (writes and not i)
+        )
+        if any(map(self._copy.was_copied, at_risk)):
+            raise InputError(
+                "The module's forward reaches its weights through a variable outside it, so "
+                "running it could change them.",
+                "Have it reach all of its parts through `self`.",
+            )
+        if torch.Tag.nondeterministic_seeded not in getattr(function, "tags", ()):
+            return function(*arguments, **named)
+        device = torch.device(named.get("device") or (tensors[0].device if tensors else "cpu"))
+        if seeded := _with_generator(function):
+            given = (*arguments, *named.values())
+            if not any(isinstance(each, torch.Generator) for each in given):
+                named = {**named, "generator": self._generators.on(device)}
+            return seeded(*arguments, **named)
+        if function.has_kernel_for_dispatch_key(COMPOSITE):
+            with self:
+                return function._op_dk(COMPOSITE, *arguments, **named)
+        with self._keeping_state_of(device):
+            return function(*arguments, **named)
+
+    @contextmanager
+    def _keeping_state_of(self, device: torch.device) -> Iterator[None]:
+        """A card's fused dropout and attention take no generator."""
+        if device.type == "cpu":
+            yield
+            return
+        card = torch.get_device_module(device)
+        state = card.get_rng_state(device)
+        try:
+            yield
+        finally:
+            if not torch.equal(card.get_rng_state(device), state):
+                self._generators.torch_was_used = True
+                card.set_rng_state(state, device)
+
+
+@cache
+def _with_generator(operator: OpOverload) -> OpOverload | None:
+    def arguments(overload: OpOverload) -> set[tuple[str, str]]:
+        return {(each.name, str(each.type)) for each in overload._schema.arguments}
+
+    wanted = arguments(operator) | {("generator", "Optional[Generator]")}
+    overloads = (getattr(operator.overloadpacket, name) for name in operator.overloadpacket)
+    return next((each for each in overloads if arguments(each) == wanted), None)
+
+
+class _InThread:
+    """Stands where a warnings filter has its message's pattern."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+
+    def match(self, _message: str) -> bool:
+        return threading.get_ident() == self._thread
+
+
+@contextmanager
+def no_warnings_in_this_thread() -> Iterator[None]:
+    filters: Any = warnings.filters
+    filters.insert(0, own := ("ignore", _InThread(), Warning, None, 0))
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # Another thread has reset them.
+            filters.remove(own)
