@@ -12,8 +12,8 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stderr, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -32,6 +32,8 @@ R = TypeVar("R")
 MAX_REQUEUES = 20
 
 _COMMANDS = ("sbatch", "scancel", "scontrol", "squeue", "srun")
+# How to reach the cluster, and the user's defaults for every job. No allocation sets these.
+_USERS_SETTINGS = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SBATCH_")
 _LONGEST_POLL_SECONDS = 30.0
 _REMEDIES = {"OUT_OF_MEMORY": "Raise --memory. ", "TIMEOUT": "Raise --time. "}
 
@@ -105,7 +107,8 @@ def _submit(
     )
     executor.update_parameters(**_parameters(options))
     try:
-        with redirect_stderr(io.StringIO()):  # submitit would print the refusal as well.
+        # submitit would print the refusal as well.
+        with redirect_stderr(io.StringIO()), _outside_any_allocation():
             return executor.map_array(task, items)
     except FailedJobError as error:
         if "Unable to contact" in str(error):
@@ -114,6 +117,17 @@ def _submit(
             f"Slurm refused the job:\n{error}\n",
             "Check --partition, --account, --gpus, --cpus, --memory and --time against `sinfo`.",
         ) from error
+
+
+@contextmanager
+def _outside_any_allocation() -> Iterator[None]:
+    """Tasks would inherit an interactive job's binding to its cores, and its memory."""
+    from submitit.helpers import clean_env
+
+    settings = {name: text for name, text in os.environ.items() if name.startswith(_USERS_SETTINGS)}
+    with clean_env() if "SLURM_JOB_ID" in os.environ else nullcontext():
+        os.environ.update(settings)
+        yield
 
 
 def _parameters(options: SlurmOptions) -> dict[str, object]:
