@@ -1,10 +1,13 @@
 """Every failure that a user can meet. A message names the cause; the remedy says what to do."""
 
 import errno
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+# Only torch's own allocator has an exception for it. The driver and its libraries give a status.
+_GPU_FULL = r"CUDA (error: )?out of memory|CU\w+_(ALLOC|ALLOCATION)_FAILED"
 RESUME = "Finished work is kept: run the same command again to resume."
 
 
@@ -38,6 +41,29 @@ class NewerRunError(InputError):
 
 class UnreachableError(HarnessError):
     """An input is not on disk and cannot be downloaded. Only this lets a stage be left out."""
+
+
+class GpuFullError(HarnessError):
+    """The work does not fit into what is free of a card's memory. It may still fit on the CPU."""
+
+
+def lack_of_memory(error: BaseException, where: str = "") -> HarnessError | None:
+    """It is the true cause, even where it was blamed on a user's code."""
+    for link in filter(None, (error.__cause__, error)):
+        if isinstance(link, HarnessError):
+            continue
+        said = str(link).partition("\n")[0].partition(". ")[0].rstrip(".")
+        if re.search(_GPU_FULL, said):
+            return GpuFullError(
+                f"The GPU ran out of memory{where} ({said}).",
+                "Free the card, cut long recordings, or use --device cpu.",
+            )
+        if isinstance(link, MemoryError) or "can't allocate memory" in str(link):
+            return HarnessError(
+                f"The worker ran out of memory{where} ({link}).",
+                "Allow it more memory, or lower --jobs, and run again to resume.",
+            )
+    return None
 
 
 def explained(error: HarnessError | OSError) -> HarnessError:

@@ -65,6 +65,7 @@ class Job(Record):
 class Failure(Record):
     bad_input: bool
     input_changed: bool = False
+    gpu_full: bool = False
     cause: str
     remedy: str
 

@@ -27,17 +27,19 @@ class ListedGpu:
     index: str
     uuid: str
     name: str
+    free_mebibytes: int
 
 
 def installed_gpus() -> list[ListedGpu]:
     """What the driver reports; nothing if there is no working driver."""
-    query = ["nvidia-smi", "--query-gpu=index,uuid,name,driver_version", "--format=csv,noheader"]
+    query = ["nvidia-smi", "--query-gpu=index,uuid,name,memory.free", "--format=csv,noheader"]
     try:
         done = subprocess.run(query, capture_output=True, text=True, timeout=_LISTING_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
         return []
-    rows = re.findall(r"(?m)^(\d+), (GPU-\S+), (.+), \S+$", done.stdout)
-    return [ListedGpu(*row) for row in rows]
+    # A card that is split, or that shares the host's memory, gives a word in place of the amount.
+    rows = re.findall(r"(?m)^(\d+), (GPU-\S+), (.+), (\d*).*$", done.stdout)
+    return [ListedGpu(index, uuid, name, int(free or 0)) for index, uuid, name, free in rows]
 
 
 def visible_gpus() -> list[str]:
@@ -67,18 +69,23 @@ def check_device_name(device: str) -> None:
 
 
 def choose_gpus(device: str) -> list[str]:
-    """The UUIDs of the GPUs to use; none for the CPU. cuda:N counts the visible ones."""
+    """The UUIDs to use, the freest first; none for the CPU. cuda:N counts the visible GPUs."""
     check_device_name(device)
     visible = [] if device == "cpu" else visible_gpus()
     if not device.startswith("cuda"):
-        return visible
+        return _freest_first(visible)
     _, _, number = device.partition(":")
     if int(number or 0) >= len(visible):
         raise InputError(
             f"--device {device} was asked for, but {len(visible)} GPUs are visible.",
             "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.",
         )
-    return [visible[int(number)]] if number else visible
+    return [visible[int(number)]] if number else _freest_first(visible)
+
+
+def _freest_first(gpus: list[str]) -> list[str]:
+    free = {gpu.uuid: gpu.free_mebibytes for gpu in installed_gpus()} if gpus[1:] else {}
+    return sorted(gpus, key=lambda uuid: -free.get(uuid, 0))
 
 
 def confirmed_gpus(

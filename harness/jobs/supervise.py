@@ -8,7 +8,7 @@ from threading import Event, Thread
 
 from harness.basics.terminal import progress_bar
 from harness.contract.base import FAILURE_FILE, PROGRESS_PREFIX, RESULT_FILE, Failure, Progress
-from harness.errors import RESUME, HarnessError, InputChangedError, InputError
+from harness.errors import RESUME, GpuFullError, HarnessError, InputChangedError, InputError
 from harness.runtimes.base import Exit, Process
 
 
@@ -78,7 +78,8 @@ def _explain(ended: Exit, log: Path) -> HarnessError:
         if failure.bad_input:
             kind = InputChangedError if failure.input_changed else InputError
             return kind(failure.cause, failure.remedy)
-        return HarnessError(failure.cause, f"{failure.remedy} The log is {log}.".strip())
+        other = GpuFullError if failure.gpu_full else HarnessError
+        return other(failure.cause, f"{failure.remedy} The log is {log}.".strip())
     if ended.out_of_memory or ended.status == 128 + signal.SIGKILL:
         certainty = "ran" if ended.out_of_memory else "was killed, most likely because it ran"
         return HarnessError(

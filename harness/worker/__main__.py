@@ -4,7 +4,6 @@ import argparse
 import gc
 import json
 import os
-import re
 import signal
 import sys
 import threading
@@ -18,11 +17,16 @@ from pkgutil import resolve_name
 
 from harness.contract.base import ENVIRONMENT_FILE, FAILURE_FILE, RESULT_FILE, Failure, Record
 from harness.contract.stages import STAGES
-from harness.errors import DISK_FULL, HarnessError, InputChangedError, InputError, explained
+from harness.errors import (
+    DISK_FULL,
+    GpuFullError,
+    HarnessError,
+    InputChangedError,
+    InputError,
+    explained,
+    lack_of_memory,
+)
 from harness.worker.server import serve
-
-# torch raises a plain RuntimeError.
-_NO_MEMORY = "CUDA out of memory|can't allocate memory"
 
 
 def _run(job_file: Path) -> None:
@@ -44,15 +48,11 @@ def _run(job_file: Path) -> None:
 
 
 def _describe(error: BaseException) -> Failure:
-    # Lack of memory or disk is the true cause, even where it was blamed on a user's code.
+    error = lack_of_memory(error) or error
+    # A full disk, too, may have been blamed on a user's code.
     for link in filter(None, (error, error.__cause__)):
         if isinstance(link, OSError) and link.errno in DISK_FULL:
             error = explained(link)
-        elif isinstance(link, MemoryError) or re.search(_NO_MEMORY, str(link)):
-            error = HarnessError(
-                f"The worker ran out of memory ({link}).",
-                "Allow it more memory, or lower --jobs, and run again to resume.",
-            )
     if not isinstance(error, HarnessError):
         error = HarnessError(f"{type(error).__name__}: {error}.")
     # A path that is not UTF-8 cannot go into JSON as it is.
@@ -62,6 +62,7 @@ def _describe(error: BaseException) -> Failure:
     return Failure(
         bad_input=isinstance(error, InputError),
         input_changed=isinstance(error, InputChangedError),
+        gpu_full=isinstance(error, GpuFullError),
         cause=cause,
         remedy=remedy,
     )

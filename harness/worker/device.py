@@ -1,5 +1,6 @@
 """Confirms the device and makes its arithmetic repeatable."""
 
+import os
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ def set_up_device(job: Job) -> None:
     torch.manual_seed(job.seed)
     torch.set_num_threads(usable_cores())
     if job.device == "cuda":
+        # cuDNN keeps a plan of 200 kB for each length, in each thread: by default, 10,000.
+        os.environ.setdefault("TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT", "256")
         _run_test_kernel()
         torch.backends.cuda.matmul.allow_tf32 = job.tf32
         torch.backends.cudnn.allow_tf32 = job.tf32

@@ -1,8 +1,12 @@
 """Tells the host how far a job is. A worker that stays silent for long counts as hung."""
 
 import sys
+from collections.abc import Callable
 
 from harness.contract.base import PROGRESS_PREFIX, Progress
+
+# Told a label, how much is done, and the total.
+Report = Callable[[str, int, int], None]
 
 
 def report_progress(label: str, done: int, total: int) -> None:

@@ -31,7 +31,7 @@ int cuDeviceGetAttribute(int *value, int name, int card) {
 @pytest.fixture(autouse=True)
 def _three_gpus(tmp_path, monkeypatch):
     """The driver lists them, but none exists."""
-    rows = "".join(f"echo '{index}, GPU-{index}a, NVIDIA A100, 570.1'\n" for index in range(3))
+    rows = "".join(f"echo '{index}, GPU-{index}a, NVIDIA A100, [N/A]'\n" for index in range(3))
     (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{rows}echo 'GPU 3 has fallen off the bus'")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
@@ -87,6 +87,14 @@ def test_a_gpu_that_was_asked_for_and_is_missing_is_an_error(monkeypatch, visibl
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     with pytest.raises(InputError, match=device):
         choose_gpus(device)
+
+
+def test_the_freest_card_comes_first_unless_one_is_named(tmp_path):
+    free = enumerate(["900 MiB", "[Insufficient Permissions]", "80000 MiB"])
+    rows = "".join(f"echo '{index}, GPU-{index}a, NVIDIA A100, {each}'\n" for index, each in free)
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{rows}")
+    assert choose_gpus("auto") == choose_gpus("cuda") == ["GPU-2a", "GPU-0a", "GPU-1a"]
+    assert choose_gpus("cuda:0") == ["GPU-0a"]
 
 
 def test_auto_says_why_it_takes_the_cpu_and_cuda_fails(executor, capsys):
@@ -147,8 +155,10 @@ def test_repeatable_arithmetic_fills_no_memory_and_is_off_while_timing(monkeypat
     monkeypatch.setattr(worker_device, "_run_test_kernel", lambda: None)
     monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
     monkeypatch.setattr(torch.utils.deterministic, "fill_uninitialized_memory", True)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
     try:
         worker_device.set_up_device(Job(stage="device", device="cuda"))
+        assert os.environ["TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT"] == "256"
         assert not torch.utils.deterministic.fill_uninitialized_memory
         with worker_device.fastest_kernels():
             assert not torch.are_deterministic_algorithms_enabled()

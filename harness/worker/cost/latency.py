@@ -40,7 +40,6 @@ def measure_latency(
     waveform: Callable[[Length], Tensor],
     device: Device,
 ) -> dict[str, Latency]:
-    upstream.to(device)
     probes = {task: _Probe(task, shape).to(device).eval() for task in PAPER_TASKS}
     with torch.inference_mode(), fastest_kernels():
         longest = waveform(max(lengths, key=lambda each: each.samples)).to(device)

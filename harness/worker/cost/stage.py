@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from harness.contract.audio import Length
-from harness.contract.base import Input
+from harness.contract.base import Device, Input
 from harness.contract.cost import ProfileJob, ProfileResult, UtteranceCost
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
@@ -36,7 +36,7 @@ def profile(job: ProfileJob, folder: Path | None = None) -> ProfileResult:
     if not job.latency:
         return result
     shape = Shape(result.layers, result.width, result.stride)
-    latency = measure_latency(_reload(job.model), shape, job.lengths, audio, job.device)
+    latency = measure_latency(_reload(job.model, job.device), shape, job.lengths, audio, job.device)
     return result.model_copy(update={"latency": latency})
 
 
@@ -62,10 +62,10 @@ def _count_by_shapes(job: ProfileJob) -> ProfileResult | None:
         torch.set_num_threads(threads)
 
 
-def _reload(spec: ModelSpec) -> Upstream:
+def _reload(spec: ModelSpec, device: Device = "cpu") -> Upstream:
     """Passes without arithmetic may have left blanks in the first copy's caches."""
     gc.collect()  # Never two copies in memory.
-    return load_upstream(spec, weights=True)
+    return load_upstream(spec, weights=True, device=device)
 
 
 def _noise(length: Length) -> Tensor:

@@ -1,7 +1,7 @@
 """The extraction stage: each utterance has its own pass, unpadded, since group norm spans time."""
 
-import hashlib
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -10,20 +10,19 @@ from pathlib import Path
 
 import torch
 
-from harness.contract.features import ExtractJob, ExtractResult, Precision, UtteranceFeatures
+from harness.contract.features import ExtractJob, ExtractResult, Precision
 from harness.errors import InputError
 from harness.worker.audio import AudioSet
-from harness.worker.extract.folder import FeatureFolder
 from harness.worker.extract.kernels import fast_kernels
 from harness.worker.extract.precision import bfloat16_if_harmless
 from harness.worker.extract.shared_products import SHORT, groups, interleaved
 from harness.worker.extract.states import Extractor
+from harness.worker.extract.storing import Stored, StoreOne, store_features
 from harness.worker.processes import CAN_FORK, count_processes, in_pool, in_processes
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.file_hooks import EXTRACTION_THREAD
 from harness.worker.upstreams.load import load_upstream
 
-_LABEL = "extracting"
 # A wav2vec-style first convolution gives 410 bytes a sample; a process holds a few such tensors.
 _BYTES_PER_SAMPLE = 2000
 # While one thread runs the GPU, the others read, hash and write.
@@ -37,7 +36,7 @@ def extract(job: ExtractJob, folder: Path) -> ExtractResult:
     torch.set_num_threads(1 if CAN_FORK else _THREADS_WITHOUT_FORK)
     # oneDNN keeps a kernel for each length that it has met: by default, a thousand.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
-    upstream = load_upstream(job.model, weights=True)
+    upstream = load_upstream(job.model, weights=True, device=job.device)
     if not upstream.has_weights:
         raise InputError(
             "The model has no weights, and features of stand-in values would mean nothing.",
@@ -61,49 +60,34 @@ def extract(job: ExtractJob, folder: Path) -> ExtractResult:
         precision: Precision = "float32"
         if tuned and job.bfloat16:
             precision = kernels.enter_context(bfloat16_if_harmless(extractor, audio))
-        share = tuned and upstream.is_from_library
-        utterances = _extract_all(extractor, job, audio, folder, share=share)
-    return ExtractResult(
-        form=job.form,
-        **extractor.shape._asdict(),
-        normalize=upstream.normalize,
-        loading=upstream.loading,
-        precision=precision,
-        scales=extractor.scales.tolist(),
-        utterances=utterances,
-        sha256=hashlib.sha256("".join(each.sha256 for each in utterances).encode()).hexdigest(),
-    )
+        schedule = partial(
+            _on_all_cores,
+            job,
+            audio,
+            extractor.shape.stride,
+            share=tuned and upstream.is_from_library,
+        )
+        stored = store_features(extractor, audio, folder, schedule, report_progress)
+    return stored.model_copy(update={"precision": precision})
 
 
-def _extract_all(
-    extractor: Extractor, job: ExtractJob, audio: AudioSet, path: Path, *, share: bool
-) -> list[UtteranceFeatures]:
+def _on_all_cores(
+    job: ExtractJob,
+    audio: AudioSet,
+    stride: int,
+    store: StoreOne,
+    pending: list[int],
+    *,
+    share: bool,
+) -> Iterator[Stored]:
     utterances = audio.utterances
-    folder = FeatureFolder(path, job.form, extractor.shape, len(utterances))
-    done: dict[int, UtteranceFeatures] = {}
-    for index, utterance in enumerate(utterances):
-        if features := folder.finished(index, utterance):
-            done[index] = features
-            report_progress(_LABEL, len(done), len(utterances))
-
-    def store(index: int) -> tuple[int, UtteranceFeatures]:
-        utterance = utterances[index]
-        with torch.inference_mode():
-            states = extractor.states(utterance, audio.waveform(utterance))
-            frames, pooled = extractor.stored_form(utterance, states)
-        digest = folder.write(index, None if frames is None else frames.numpy(), pooled.numpy())
-        return index, UtteranceFeatures(id=utterance.id, frames=states.shape[1], sha256=digest)
-
-    pending = [index for index in range(len(utterances)) if index not in done]
-    folder.require_space([utterances[index] for index in pending], extractor.stored_type.itemsize)
-    frames = {index: utterances[index].samples // extractor.shape.stride for index in pending}
+    frames = {index: utterances[index].samples // stride for index in pending}
     short = {index: count for index, count in frames.items() if share and count <= SHORT}
-    # The shortest and the longest fail at once if any will, and the processes finish together.
-    pending.sort(key=lambda index: -utterances[index].samples)
     batches = [*([index] for index in pending if index not in short), *groups(short)]
+    # The shortest and the longest fail at once if any will, and the processes finish together.
     batches = batches[-1:] + batches[:-1]
 
-    def work(number: int) -> list[tuple[int, UtteranceFeatures]]:
+    def work(number: int) -> list[Stored]:
         first, *_ = batch = batches[number]
         return interleaved([partial(store, i) for i in batch]) if first in short else [store(first)]
 
@@ -114,8 +98,4 @@ def _extract_all(
         results = in_pool(ThreadPoolExecutor(_GPU_THREADS, EXTRACTION_THREAD), work, order)
     else:
         results = in_processes(work, order, processes)
-    for index, features in chain.from_iterable(results):
-        folder.record(features)
-        done[index] = features
-        report_progress(_LABEL, len(done), len(utterances))
-    return [done[index] for index in range(len(utterances))]
+    return chain.from_iterable(results)

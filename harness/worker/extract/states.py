@@ -10,7 +10,7 @@ from torch.jit._fuser import optimized_execution
 
 from harness.contract.audio import SAMPLE_RATE, Utterance
 from harness.contract.features import ExtractJob
-from harness.errors import HarnessError, InputError
+from harness.errors import HarnessError, InputError, lack_of_memory
 from harness.worker.upstreams.shape import Shape, measure_shape
 from harness.worker.upstreams.upstream import Upstream, noise
 
@@ -20,7 +20,7 @@ _RELATIVE_EPSILON = 1e-10
 
 class Extractor:
     def __init__(self, upstream: Upstream, job: ExtractJob) -> None:
-        self._upstream, self._job = upstream.to(job.device), job
+        self.upstream, self.job = upstream, job
         # On a CPU, passes take turns by themselves.
         self._model_lock = Lock() if job.device == "cuda" else nullcontext()
         first = self._run(noise())
@@ -49,6 +49,8 @@ class Extractor:
         try:
             states = torch.cat(self._run(waveform))
         except (RuntimeError, ValueError, AssertionError, IndexError, InputError) as error:
+            if lack := lack_of_memory(error, f" on {_with_length(utterance)}"):
+                raise lack from None
             # Measuring the shape showed that the model takes a second of audio.
             if utterance.samples < SAMPLE_RATE:
                 raise _too_short(utterance) from error
@@ -74,16 +76,16 @@ class Extractor:
         if not pooled.isfinite().all():  # One NaN or infinity spoils its column's mean.
             # Normalising over time divides by zero when there is a single frame.
             raise _too_short(utterance) if states.shape[1] == 1 else _not_finite(utterance, pooled)
-        if self._job.form == "pooled":
+        if self.job.form == "pooled":
             return None, pooled
-        if self._job.form == "raw":
+        if self.job.form == "raw":
             return states.float().cpu(), pooled
         frames = normalise(states, scales, self.shape.layers)
         return frames.to(self.stored_type).cpu(), pooled
 
     def _measure_scales(self, states: Tensor) -> Tensor:
         """The size of each state for a fixed sound, so that no utterance affects another."""
-        if self._job.form == "raw" or self._job.model.is_fbank:
+        if self.job.form == "raw" or self.job.model.is_fbank:
             return torch.ones(self.shape.layers)
         states = states.cpu().double()
         if len(states) > 1:  # Layer norm will take each frame's mean away.
@@ -95,8 +97,8 @@ class Extractor:
         # TorchScript would switch to fused kernels, which round differently, after a few calls.
         with self._model_lock, torch.inference_mode(), optimized_execution(False):
             # A model that draws numbers, to dither for instance, gets the same ones in any process.
-            torch.manual_seed(self._job.seed)
-            states: list[Tensor] = self._upstream(waveform.to(self._job.device))
+            torch.manual_seed(self.job.seed)
+            states: list[Tensor] = self.upstream(waveform.to(self.job.device))
         return states
 
 
@@ -115,6 +117,10 @@ def _layer_norm(states: Tensor) -> Tensor:
     peaks = torch.maximum(states.amax(-1, keepdim=True), -states.amin(-1, keepdim=True))
     levelled = states / peaks.clamp(min=torch.finfo(states.dtype).tiny)
     return F.layer_norm(levelled, states.shape[-1:], eps=_RELATIVE_EPSILON)
+
+
+def _with_length(utterance: Utterance) -> str:
+    return f"{utterance.id} ({utterance.samples / SAMPLE_RATE:.1f} s)"
 
 
 def _too_short(utterance: Utterance) -> InputError:

@@ -1,10 +1,8 @@
 """One trial of a featurizer and a recurrent head."""
 
 from collections.abc import Generator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from threading import Lock
 
 import torch
 from torch import Tensor
@@ -78,14 +76,15 @@ class SequenceProbe:
             loss = {"loss": task.loss(predicted, task.target(example)).item()} if dev else {}
             return found.model_copy(update={"values": found.values | loss})
 
-        # Scoring takes every core, while a GPU takes one batch at a time.
-        turn = nullcontext() if self._on_cpu else Lock()
+        @torch.no_grad()
+        def predict(batch: list[Example]) -> list[Tensor]:
+            inputs = [task.transform(each)(self._mix(task.states(each))) for each in batch]
+            return [each.cpu() for each in self._predict(inputs)]
 
         @torch.no_grad()
         def run(batch: list[Example]) -> list[Output]:
-            with turn:
-                inputs = [task.transform(each)(self._mix(task.states(each))) for each in batch]
-                predictions = [each.cpu() for each in self._predict(inputs)]
+            # Scoring takes every core. One thread runs a GPU, where each would keep a workspace.
+            predictions = predict(batch) if self._on_cpu else gpu.submit(predict, batch).result()
             outputs = list(map(output, batch, predictions))
             advance(len(batch))
             return outputs
@@ -94,7 +93,8 @@ class SequenceProbe:
         starts = range(0, len(order), _EVALUATION_BATCH)
         batches = [order[start : start + _EVALUATION_BATCH] for start in starts]
         threads = min(_MOST_EVALUATION_THREADS, usable_cores()) if self._on_cpu else usable_cores()
-        found = {each.id: each for part in parallel_map(run, batches, threads) for each in part}
+        with thread_pool(1) as gpu:
+            found = {each.id: each for part in parallel_map(run, batches, threads) for each in part}
         return [found[example.id] for example in examples]
 
     def _read(self, update: int) -> list[_Shard]:
