@@ -8,6 +8,8 @@ from harness.contract.base import Input, Record
 
 # How far above its checkpoint's folder a file of an adapter's may lie.
 MOST_FOLDERS_UP = 4
+# transformers' types that fill each clip up to Whisper's window, and can do without.
+MAY_BE_UNPADDED = ("whisper", "qwen2_audio", "qwen2_audio_encoder", "voxtral", "voxtral_encoder")
 
 Start = Literal["adapter", "checkpoint", "root"]
 _REMEDIES: dict[Start, str] = {
@@ -64,6 +66,8 @@ class Loading(Record):
     remarks: list[str] = []
     # It was cut to a depth N, and its states are the first N + 1 of any deeper cut's.
     is_prefix: bool = False
+    # It pads each clip to a multiple of so many samples, and pays for them all.
+    padded_to: int | None = None
     # What an adapter looked for and was not given. For the host alone: paths may be private.
     missed: list[Lookup] = []
 
@@ -83,6 +87,8 @@ class ModelSpec(Record):
     random_weights: bool = False
     # Keep only the first so many blocks.
     depth: int | None = None
+    # Run on each clip's own frames, where the model as published pads it to a window.
+    unpadded: bool = False
 
     @property
     def is_fbank(self) -> bool:

@@ -39,6 +39,8 @@ class Blueprint:
     fit: Callable[[Tensors], Tensors] = dict
     # The path of the built model's list of blocks. None if it is not a stack of blocks.
     blocks: str | None = None
+    # Each clip is padded to a multiple of so many samples.
+    padded_to: int | None = None
     # Removes what else a model that is cut to a depth must lose.
     trim: Callable[[LibraryModel], None] | None = None
 

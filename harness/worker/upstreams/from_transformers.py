@@ -4,12 +4,13 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import MethodType
 
 import torch
 from torch import Tensor, nn
 
 from harness.contract.audio import SAMPLE_RATE
-from harness.contract.model import Checkpoint, ModelSpec
+from harness.contract.model import MAY_BE_UNPADDED, Checkpoint, ModelSpec
 from harness.contract.model_folder import (
     CONFIG,
     EXTRACTOR,
@@ -34,6 +35,7 @@ from harness.worker.upstreams.huggingface.settings import (
     model_config,
     require_known_settings,
 )
+from harness.worker.upstreams.huggingface.spectral import UnpaddedWhisper
 from harness.worker.upstreams.huggingface.weights import (
     encoder_prefix,
     read_tensors,
@@ -47,6 +49,10 @@ from harness.worker.upstreams.upstream import LibraryModel, tap_blocks
 _HEADS = ("ForCTC", "ForPreTraining")
 _DEFAULT_EXTRACTOR = (
     f"The checkpoint has no {EXTRACTOR}, so the feature extractor has transformers' defaults."
+)
+_UNPADDED = (
+    "The encoder was run on each clip's own frames, without the padding that it was trained "
+    "with, so it is not the model as published."
 )
 
 
@@ -65,7 +71,7 @@ def read_blueprint(spec: ModelSpec) -> Blueprint:
         tensors = read_tensors(folder, weight_files(folder, entry))
     adapter = read_peft_adapter(folder, ENCODERS[encoder_config(config).model_type])
     for_extractor = extractor_settings(folder)
-    blueprint = _blueprint(config, for_extractor, tensors, adapter)
+    blueprint = _blueprint(config, for_extractor, tensors, adapter, spec.unpadded)
     assumed = [] if for_extractor else [_DEFAULT_EXTRACTOR]
     return replace(blueprint, remarks=[*assumed, *blueprint.remarks])
 
@@ -79,7 +85,7 @@ def _from_architecture(spec: ModelSpec) -> Blueprint:
     inner = encoder_config(config)
     defaults = feature_extractor(ENCODERS[inner.model_type].front_end, inner, {})
     require_known(for_extractor, defaults.to_dict(), "architecture.feature_extractor")
-    return replace(_blueprint(config, for_extractor, None, None), settings=None)
+    return replace(_blueprint(config, for_extractor, None, None, spec.unpadded), settings=None)
 
 
 def _folder(checkpoint: Checkpoint) -> Folder:
@@ -97,10 +103,12 @@ def _blueprint(
     for_extractor: Settings,
     stored: Tensors | None,
     adapter: PeftAdapter | None,
+    unpadded: bool,
 ) -> Blueprint:
     config = encoder_config(whole)
-    encoder = ENCODERS[config.model_type]
+    encoder = _encoder(config.model_type, unpadded)
     extractor = feature_extractor(encoder.front_end, config, for_extractor)
+    front_end = encoder.front_end(extractor, config)
     classes = vars(import_module(type(config).__module__.replace("configuration_", "modeling_")))
     declared = (config.architectures or [""])[0]
     heads = {encoder.class_name.removesuffix("Model") + head for head in _HEADS} & set(classes)
@@ -112,7 +120,9 @@ def _blueprint(
         model: nn.Module = classes[declared if with_head else encoder.class_name](config)
         if adapter:
             adapter.inject(model.get_submodule(path))
-        model.front_end = encoder.front_end(extractor, config)
+        if unpadded:
+            model.forward = MethodType(UnpaddedWhisper.encode, model)
+        model.front_end = front_end
         return model
 
     def fit(tensors: Tensors) -> Tensors:
@@ -122,6 +132,8 @@ def _blueprint(
         return adapter.over(tensors, encoder_prefix(encoder.held_as, tensors))
 
     remarks = adapter.remarks if adapter else []
+    if unpadded:
+        remarks.append(_UNPADDED)
     if extractor.sampling_rate != SAMPLE_RATE:
         remarks.append(
             f"The 16 kHz audio was resampled to the model's {extractor.sampling_rate:,} Hz, "
@@ -137,7 +149,19 @@ def _blueprint(
         settings={**whole.to_dict(), "feature_extractor": extractor.to_dict()},
         fit=fit,
         blocks=encoder.blocks and f"{path}.{encoder.blocks}".lstrip("."),
+        padded_to=front_end.padded_to,
     )
+
+
+def _encoder(model_type: str, unpadded: bool) -> Encoder:
+    if not unpadded:
+        return ENCODERS[model_type]
+    if model_type not in MAY_BE_UNPADDED:
+        raise InputError(
+            f"`unpadded` is for Whisper's encoder and those like it, not for {model_type}.",
+            "Remove it from the manifest.",
+        )
+    return replace(ENCODERS[model_type], front_end=UnpaddedWhisper)
 
 
 def _normalisation(encoder: Encoder, extractor: LibraryModel, settings: Settings) -> bool | None:

@@ -43,6 +43,11 @@ class FrontEnd(nn.Module):
         """The extractor's settings that follow from the model's."""
         return {}
 
+    @property
+    def padded_to(self) -> int | None:
+        """The samples of a window, if every one is filled up and paid for in full."""
+        return None
+
     def forward(self, waveform: Tensor) -> list[Window]:
         if self.extractor.sampling_rate != SAMPLE_RATE:
             from torchaudio.functional import resample

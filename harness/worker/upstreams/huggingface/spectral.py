@@ -12,6 +12,8 @@ from harness.worker.upstreams.blueprint import Settings
 from harness.worker.upstreams.huggingface.front_ends import FrontEnd, Window
 from harness.worker.upstreams.upstream import LibraryModel
 
+_KALDI_HOP = 160
+
 
 class _Spectral(FrontEnd):
     may_normalize = False
@@ -34,12 +36,16 @@ class Whisper(_Spectral):
     def span(self) -> int:
         return int(self.config.max_source_positions) * self.stride
 
+    @property
+    def padded_to(self) -> int | None:
+        return self.span
+
     def windows(self, audio: Tensor) -> Iterator[Window]:
         for piece in audio.split(self.span, dim=1):
             yield Window(self._log_mel(piece), math.ceil(piece.shape[1] / self.stride))
 
     def _log_mel(self, audio: Tensor) -> Tensor:
-        audio = self._padded(audio, self.span)
+        audio = self._padded(audio, self.padded_to or self.stride)
         if self.extractor.dither:
             # The same noise every time, so that features can be reproduced.
             noise = torch.randn(audio.shape, generator=torch.Generator().manual_seed(0))
@@ -50,6 +56,24 @@ class Whisper(_Spectral):
         filters = _like(audio, self.extractor.mel_filters.T)
         decades = (filters @ power[..., :-1].contiguous()).clamp(min=1e-10).log10()
         return torch.maximum(decades, decades.max() - 8) / 4 + 1
+
+
+class UnpaddedWhisper(Whisper):
+    """A window is only as long as its audio, which takes `encode` for the encoder's `forward`."""
+
+    @property
+    def padded_to(self) -> None:
+        return None
+
+    @staticmethod
+    def encode(encoder: LibraryModel, features: Tensor) -> Tensor:
+        """As the library does, but with only the first positions."""
+        state = F.gelu(encoder.conv2(F.gelu(encoder.conv1(features)))).mT
+        state = state + encoder.embed_positions.weight[: state.shape[1]]
+        for block in encoder.layers:
+            state = block(state, None)
+        normalised: Tensor = encoder.layer_norm(state)
+        return normalised
 
 
 class Qwen2Audio(Whisper):
@@ -114,7 +138,7 @@ class StackedFbank(FrontEnd):
 
     def windows(self, audio: Tensor) -> Iterator[Window]:
         # In float64, as the library's NumPy: in quiet bins float32 is off by more than 1e-4.
-        frames = audio.double().unfold(1, 400, 160) * 2**15
+        frames = audio.double().unfold(1, 400, _KALDI_HOP) * 2**15
         frames = frames - frames.mean(2, keepdim=True)
         frames = frames - 0.97 * torch.cat([frames[..., :1], frames[..., :-1]], dim=2)
         spectrum = torch.fft.rfft(frames * _like(frames, self.extractor.window), n=512)
@@ -139,6 +163,10 @@ class Patches(_Spectral):
     @property
     def columns(self) -> int:
         return int((self.config.max_length - self.config.patch_size) // self.config.time_stride + 1)
+
+    @property
+    def padded_to(self) -> int:
+        return self.columns * int(self.config.time_stride) * _KALDI_HOP
 
     def windows(self, audio: Tensor) -> Iterator[Window]:
         from torchaudio.compliance.kaldi import fbank
