@@ -3,7 +3,10 @@
 import csv
 import gzip
 import json
+import re
+import shlex
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,7 @@ import pytest
 import soundfile
 
 from harness.corpora.datasets.dataset import Dataset, declared_columns
+from harness.corpora.datasets.layouts import read_dataset
 from harness.errors import InputError
 from harness.store.entries import Store
 from harness.suites.own.task import own_data
@@ -23,6 +27,21 @@ def described(path, task="t", kind=None, tokens=False, column=None, audio_root=N
 def load(path, *, seed=0, named=False, cross_validate=True, **description):
     dataset = described(path, **description)
     return own_data(dataset, Store.default(), seed=seed, named=named, cross_validate=cross_validate)
+
+
+def read(path, **description):
+    """The rows as they are listed, before any audio is checked."""
+    listing = read_dataset(described(path, **description), Store.default())
+    listing.problems.raise_any()
+    return listing
+
+
+def options_offered(path, **description):
+    """What follows each --column in the reader's question."""
+    with pytest.raises(InputError) as raised:
+        read(path, **description)
+    words = shlex.split(re.sub(r"\.( |$)", " ", raised.value.remedy))
+    return [pair for flag, pair in pairwise(words) if flag == "--column"]
 
 
 def refusal(path, **options):

@@ -38,6 +38,23 @@ def test_datasets_give_a_ranking_that_is_private_and_reproduces(harness, data, t
     assert models_of(again)["hears"]["linear_probes"] == model["linear_probes"]
 
 
+def test_columns_and_a_root_come_from_a_recipe_or_the_command(harness, data, tmp_path):
+    root = tmp_path / "Clinic"
+    root.symlink_to(data / "fsdd" / "recordings")
+    table = write_digits(data, tmp_path)
+    rows = table.read_text().replace(f"{data}/fsdd/recordings/", "").partition("\n")[2]
+    table.write_text(f"wo,was,wer\n{rows}")
+    task = "{dataset: labels.csv, audio_root: Clinic, column: {label: was, group: [wer]}}"
+    (tmp_path / "lab.yaml").write_text(f"extends: linear\ntasks:\n  digits: {task}\n")
+    typed = (f"--dataset=digits={table}", f"--audio-root={root}", "--json", *VENV)
+    done = harness("run", "fbank", *typed, "--column=label=was", "--column=group=wer", "--out=run")
+    assert "Clinic" not in whole_text(tmp_path / "run")
+    again = harness("reproduce", "run", *typed)
+    written = harness("run", "fbank", "--suite=lab.yaml", "--tasks=digits", "--json", *VENV)
+    assert len({json.loads(each.stdout)["protocol"] for each in (done, again, written)}) == 1
+    assert "label (was), group (wer)" in done.stdout
+
+
 def test_a_recipes_dataset_gets_its_trained_probes_and_may_be_kept(harness, data, tmp_path):
     recipe = small_quick(tmp_path)
     write_digits(data, tmp_path, "34", "text")

@@ -3,16 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice, permutations
+from itertools import islice, product
 from pathlib import Path
 
-from harness.corpora.datasets.columns import UNITS, Hint, is_time, role_of, seconds, unit_of
+from harness.corpora.datasets.columns import UNITS, is_time, role_of, seconds, unit_of
 from harness.corpora.datasets.finding import Files
 from harness.corpora.datasets.names import as_name
 from harness.corpora.datasets.roles import Roles
 from harness.corpora.decode import OVERSHOOT_SECONDS, Header, read_header
 from harness.errors import InputError
 
+# By row. None where the cell is empty.
+_Times = list[float | None]
+
+_TIMES = ("start", "end", "duration")
+_DOUBTS = {
+    "start": "may say where each segment starts",
+    "end": "may say where each segment ends",
+    "duration": "may say how long each segment is",
+}
 _PER_SECOND = {"s": 1, "ms": 1000, "minutes": 1 / 60}
 _SIDES = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
 # Enough to tell what a column's numbers count.
@@ -63,36 +72,37 @@ def channel_of(cell: str, first: str | None) -> int | None:
 
 
 def find_times(roles: Roles, files: Files) -> None:
-    sheet = roles.sheet
-    starts = roles.named("start")
+    sheet, declared = roles.sheet, any(map(roles.one, _TIMES))
+    starts, ends = roles.named("start"), roles.named("end")
     if "offset" in starts and (len(starts) > 1 or roles.one("start")):
         starts.remove("offset")
-    named = {"start": starts, "end": roles.named("end"), "duration": roles.named("duration")}
-    declared = any(map(roles.one, named))
-    for role, keys in named.items():
-        # Without a start, a duration only describes the file, and in any unit.
-        if not keys or roles.one(role) or (role == "duration" and not _lacks_an_end(roles)):
-            continue
-        if len({unit_of(sheet.names[key]) for key in keys}) < len(keys) and role != "duration":
+        ends = ends or ["offset"]
+    for role, keys in {"start": starts, "end": ends}.items():
+        units = [unit_of(sheet.names[key]) or "s" for key in keys]
+        if len(set(units)) < len(units) and not roles.one(role):
             roles.ask_which(role, keys)
-        else:
-            roles.give(
-                role, min(keys, key=lambda key: unit_of(sheet.names[key]) not in ("s", None))
-            )
-    if not roles.one("start") or _lacks_an_end(roles):
+        elif keys and not roles.one(role):
+            roles.give(role, keys[units.index("s") if "s" in units else 0])
+    if not (roles.one("start") and (roles.one("end") or roles.one("duration"))):
         _find_oddly_named(roles, files)
-    bounds = [key for role in named for key in roles.columns[role]]
-    for key in bounds:
-        # A unit that is typed for one bound holds for those that name none.
-        typed = next(filter(None, map(roles.forms.get, [key, *bounds])), None)
-        own = roles.forms.get(key) or unit_of(sheet.names[key])
-        if unit := own or (typed if declared and key != roles.one("duration") else None):
+    # Without a start, a duration only describes the file, and in any unit.
+    if roles.one("start") and not roles.one("duration") and not all(roles.cells("end")):
+        roles.columns["duration"] = roles.named("duration")[:1]
+    _find_units(roles)
+    if not roles.questions.count:
+        _check_against_files(roles, files, declared)
+
+
+def _find_units(roles: Roles) -> None:
+    columns = {role: key for role in _TIMES if (key := roles.one(role))}
+    # A unit that is typed for one bound holds for the other, unless that names its own.
+    typed = roles.forms.get(columns.get("start", "")) or roles.forms.get(columns.get("end", ""))
+    for role, key in columns.items():
+        own = roles.forms.get(key) or unit_of(roles.sheet.names[key])
+        if unit := own or (None if role == "duration" else typed):
             roles.forms[key] = UNITS[unit]
         if roles.forms.get(key) == "frames":
-            role = next(role for role in named if key in roles.columns[role])
             roles.ask(key, "counts frames of no known length", f"{role}:samples", "ignore")
-    if bounds and not roles.questions.count:
-        _check_against_files(roles, files, declared)
 
 
 def span_of(roles: Roles, at: int, file: Path) -> tuple[float, float | None]:
@@ -114,51 +124,57 @@ def span_of(roles: Roles, at: int, file: Path) -> tuple[float, float | None]:
     return start or 0, end
 
 
-def _lacks_an_end(roles: Roles) -> bool:
-    ends = roles.cells("end")
-    return bool(roles.one("start")) and not roles.one("duration") and not all(ends)
-
-
 def _find_oddly_named(roles: Roles, files: Files) -> None:
-    """A name that hints at a time is enough if another column completes the span."""
+    """A name that hints at a time is enough if just one other column completes the span."""
     sheet = roles.sheet
     times = {
         key: numbers
         for key in roles.open()
-        if key not in sheet.derived and role_of(key) in (None, "start", "end", "duration")
-        if roles.hint(key) in (None, "start", "end", "duration") or "time" in key
+        if key not in sheet.derived and role_of(key) in (None, "duration")
+        if roles.hint(key) in (None, *_TIMES) or "time" in key
         if (numbers := _times(sheet.column(key)))
     }
-
-    def only(hint: Hint) -> str | None:
-        hinted = [key for key in times if roles.hint(key) == hint]
-        hinted += [key for key in times if role_of(key) == hint == "duration" and not hinted]
-        return roles.one(hint) or (hinted[0] if len(hinted) == 1 else None)
-
-    start, end, duration = only("start"), only("end"), only("duration")
-    if start and (end or duration):
-        roles.give("start", start)
-        roles.give(*(("end", end) if end else ("duration", str(duration))))
+    starts, ends, durations = (
+        roles.columns[role] or [key for key in times if roles.hint(key) == role] for role in _TIMES
+    )
+    if roles.one("start") and not roles.one("end") and (exact := roles.named("duration")):
+        # These make a span, unless another column says that it ends elsewhere.
+        spans = zip(_times(roles.cells("start")), times.get(exact[0], []), strict=False)
+        sums = [(start or 0) + (length or 0) for start, length in spans]
+        for key in ends:
+            if any(
+                abs(a - (b or a)) > _SLACK_SECONDS for a, b in zip(sums, times[key], strict=False)
+            ):
+                roles.ask(key, _DOUBTS["end"], "end", "ignore")
         return
+    last_role, lasts = ("end", ends) if ends else ("duration", durations)
+    if len(starts) == len(lasts) == 1:
+        roles.give("start", starts[0])
+        roles.give(last_role, lasts[0])
+        return
+    doubted = {key: "start" for key in starts if key in times}
+    doubted |= {key: last_role for key in lasts if key in times and (starts or ends)}
+    for key, role in (doubted or _timing_by_values(roles, times, durations, files)).items():
+        roles.ask(key, _DOUBTS[role], role, "ignore")
+
+
+def _timing_by_values(
+    roles: Roles, times: dict[str, _Times], durations: list[str], files: Files
+) -> dict[str, str]:
+    """The roles that columns may have, whatever they are called."""
     first, last = _times(roles.cells("start")), _times(roles.cells("end"))
-    if not (first or last or _repeat(files)):
-        return
-    for key, numbers in times.items():
-        has_fractions = any(number % 1 for number in numbers if number)
-        if first and _precedes(first, numbers) and (has_fractions or _repeat(files)):
-            roles.ask(key, "may say where each segment ends", "end", "ignore")
-        elif first and not last and has_fractions and _repeat(files):
-            roles.ask(key, "may say how long each segment is", "duration", "ignore")
-        elif last and not first and _precedes(numbers, last) and _parts(numbers, files):
-            roles.ask(key, "may say where each segment starts", "start", "ignore")
-    if first or last:
-        return
-    for one, other in permutations(list(times)[:20], 2):
-        if _parts(times[one], files) and (other == duration or _precedes(times[one], times[other])):
-            roles.ask(one, "may say where each segment starts", "start", "ignore")
-            if other != duration:
-                roles.ask(other, "may say where each segment ends", "end", "ignore")
-            return
+    repeat = _repeat(files)
+    fractional = [key for key, numbers in times.items() if any(n % 1 for n in numbers if n)]
+    if first:
+        ends = [k for k in times if _precedes(first, times[k]) and (repeat or k in fractional)]
+        return dict.fromkeys(ends, "end") or dict.fromkeys(fractional * repeat, "duration")
+    starts = [key for key in times if key not in durations and _parts(times[key], files)]
+    if last:
+        return {key: "start" for key in starts if _precedes(times[key], last)}
+    for start, other in product(starts[:20] * repeat, list(times)[:20]):
+        if _precedes(times[start], times[other]) and other not in durations:
+            return {start: "start", other: "end"}
+    return {key: "start" for key in starts * repeat if durations or key in fractional}
 
 
 def _check_against_files(roles: Roles, files: Files, declared: bool) -> None:
@@ -195,7 +211,7 @@ def _check_against_files(roles: Roles, files: Files, declared: bool) -> None:
         roles.forms |= dict.fromkeys(keys, "samples")
 
 
-def _times(cells: list[str]) -> list[float | None]:
+def _times(cells: list[str]) -> _Times:
     """Empty unless the column holds times, and nothing else."""
     if not any(cells) or not all(is_time(cell) for cell in cells if cell):
         return []
@@ -204,12 +220,12 @@ def _times(cells: list[str]) -> list[float | None]:
     return []
 
 
-def _precedes(one: list[float | None], other: list[float | None]) -> bool:
+def _precedes(one: _Times, other: _Times) -> bool:
     pairs = [(a, b) for a, b in zip(one, other, strict=True) if a is not None and b is not None]
     return sum(a < b for a, b in pairs) >= 0.95 * len(pairs) > 0 and len({b for _, b in pairs}) > 1
 
 
-def _parts(numbers: list[float | None], files: Files) -> bool:
+def _parts(numbers: _Times, files: Files) -> bool:
     """Whether they differ between the rows of a file, as the starts of segments do."""
     within = defaultdict(set)
     for file, number in zip(files, numbers, strict=True):

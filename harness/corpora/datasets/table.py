@@ -18,7 +18,9 @@ from harness.errors import InputError
 
 _Records = Iterator[tuple[Place, list[str]]]
 
-_DELIMITERS = "\t|;,"
+_DELIMITERS = "\t|;, "
+# These need no quoting, so many programs write a transcript's quotation marks as they are.
+_SELDOM_QUOTED = "\t|"
 _TITLE_LINES = 50
 _AUDIO_NAME = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4a|sph)\b", re.IGNORECASE)
 _CLOSE_IT = 'Close the quotation mark. Within a quoted cell, write one as "".'
@@ -37,15 +39,18 @@ class Header:
 
 def find_header(path: Path) -> Header | None:
     lines = [line[:10_000] for line in islice(text_lines(path), _TITLE_LINES)]
-    ways = {
-        delimiter: [
-            [cell.strip() for cell in next(csv.reader([line], **_dialect(delimiter)), [])]
-            for line in (line.strip() if delimiter == " " else line for line in lines)
-        ]
-        for delimiter in _DELIMITERS + " "
-    }
-    headers = filter(None, (_header(rows, delimiter) for delimiter, rows in ways.items()))
+    found = (_header([_cells(line, each) for line in lines], each) for each in _DELIMITERS)
+    headers = filter(None, found)
     return max(headers, key=lambda each: (each.certainty, each.delimiter != " "), default=None)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        is_strict = delimiter in _SELDOM_QUOTED
+        cells = next(csv.reader([line.rstrip(" \n")], strict=is_strict, **_dialect(delimiter)), [])
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
 
 
 def _header(rows: list[list[str]], delimiter: str) -> Header | None:
@@ -79,8 +84,7 @@ def read_table(path: Path, sheet: Sheet, folders: list[Path] | None = None) -> N
     if header is None:
         raise _no_table(path)
     check_length(path, islice(text_lines(path), header.line, None))
-    # These need no quoting, so many programs write a transcript's quotation marks as they are.
-    is_quoted = header.delimiter not in "\t|" or _is_well_quoted(path, header)
+    is_quoted = header.delimiter not in _SELDOM_QUOTED or _is_well_quoted(path, header)
     _add_rows(sheet, path, header, _records(path, header, quoted=is_quoted), folders)
 
 
