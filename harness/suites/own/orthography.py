@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from harness.suites.own.text import as_characters
+from harness.corpora.datasets.listing import Listing
+from harness.suites.own.text import as_characters, is_only_tags
 
 _LANGUAGE_COLUMN = re.compile(r"(lang|language|locale)(id|code|name)?")
 _WITH_DOTLESS_I = re.compile(
@@ -53,6 +54,17 @@ class Orthography:
         if letters := ", ".join(kept for _, kept in self.retyped):
             sentences.append(f"These were typed in two ways, which were made one: {letters}.")
         return sentences
+
+
+def transcripts_of(listing: Listing) -> Orthography:
+    """Also takes the rows that have no words out of the listing, and adds to its notes."""
+    spoken = [row for row in listing.rows if not is_only_tags(row.answer)]
+    if spoken and (silent := len(listing.rows) - len(spoken)):
+        listing.rows[:] = spoken
+        listing.notes.append(f"Left out, as their transcripts are only tags: {silent:,}.")
+    orthography = orthography_of((row.answer, row.cells) for row in spoken)
+    listing.notes.extend(orthography.method)
+    return orthography
 
 
 def orthography_of(transcripts: Iterable[tuple[str, Mapping[str, str]]]) -> Orthography:
