@@ -3,6 +3,7 @@
 from collections import Counter
 
 from harness.analysis.anchors import SavedAnchors, recorded_anchors
+from harness.analysis.choice import choose
 from harness.analysis.cost import summarise
 from harness.analysis.estimates import TaskEstimates, estimates_by_task
 from harness.analysis.evaluation_cost import evaluation_cost
@@ -28,8 +29,9 @@ def derive(results: Results, anchors: SavedAnchors | None = None) -> Results:
         )
         scores = {standing.model: standing.value for standing in ranking.standings.get(SCORE, [])}
         models = [model.model_copy(update={"score": scores.get(model.name)}) for model in models]
-    figures = {"models": models, "ranking": ranking, "analysis_revision": ANALYSIS_REVISION}
-    return results.model_copy(update=figures)
+    choice = {task: chosen for task, test in tests.items() if (chosen := choose(test))}
+    figures = {"models": models, "ranking": ranking, "choice": choice}
+    return results.model_copy(update=figures | {"analysis_revision": ANALYSIS_REVISION})
 
 
 def _derive_model(
@@ -37,14 +39,17 @@ def _derive_model(
 ) -> ModelResult:
     cost = summarise(model.cost) if model.cost else None
     sat = {task: test for task, test in tests.items() if model.probe(task)}
+    learning = {task: test.learning[model.name] for task, test in sat.items()}
     figures = {
         "cost": cost,
         "tasks": {
             task: {metric: each.value for metric, each in test.estimates[model.name].items()}
             for task, test in sat.items()
         },
-        "layers": {task: tests[task].layers(each) for task, each in model.linear_probes.items()},
-        "learned_nothing": [task for task, test in sat.items() if test.learned_nothing(model)],
+        "layers": {task: tests[task].layers(model) for task in model.linear_probes},
+        "learned_nothing": [task for task in sat if learning[task] == "nothing"],
+        "too_few_to_tell": [task for task in sat if learning[task] == "too few to tell"],
+        "subgroups": {t: test.subgroups(model) for t, test in sat.items() if test.record.subgroups},
         "confusions": {t: _confusions(model, t) for t in sat if results.tasks[t].classes},
         "evaluation_cost": evaluation_cost(cost, model.probes, results.tasks) if cost else None,
         "score": None,

@@ -143,6 +143,8 @@ def _figures(model: ModelResult) -> dict[str, Figure]:
         figures |= {f"features.{name}": value for name, value in shape.items()}
     for task, metrics in model.tasks.items():
         figures |= {metric_key(task, name): value for name, value in metrics.items()}
+    for task, linear in model.linear_probes.items():
+        figures |= {f"{task} MACs to state {n}": macs for n, macs in enumerate(linear.state_macs)}
     if model.evaluation_cost:
         figures |= {f"evaluation_cost.{name}": macs for name, macs in model.evaluation_cost}
     return figures | {SCORE: model.score}

@@ -22,7 +22,7 @@ def rank_models(
 ) -> Ranking:
     """The estimates go by task, model and metric."""
     rows, tables = {}, {}
-    idle = {task: {m.name for m in models if task in m.learned_nothing} for task in tasks}
+    idle = {task: {m.name for m in models if m.not_shown_to_learn(task)} for task in tasks}
     for task, by_model in estimates.items():
         for name in tasks[task].ranked:
             key, metric = metric_key(task, name), METRICS[name]
@@ -55,7 +55,7 @@ def rank_models(
                 for m in complete
             }
             idle_throughout = set.intersection(*(idle[task] for task, _ in scaled.values()))
-            tables[SCORE] = standings(scores, 1, learned_nothing=idle_throughout)
+            tables[SCORE] = standings(scores, 1, unlearned=idle_throughout)
     return Ranking(
         standings=tables,
         anchors=anchors,

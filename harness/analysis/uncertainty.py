@@ -17,6 +17,7 @@ from harness.tasks.metrics import Metric
 Floats = NDArray[np.float64]
 
 CONFIDENCE = 0.95
+TAIL = (1 - CONFIDENCE) / 2
 # A lead smaller than this share of the figures is rounding, which differs between machines.
 ROUNDING = 1e-9
 # An assumed spread between seeds is itself unsure: about as if five seeds had shown it.
@@ -38,6 +39,8 @@ class Estimate:
     by_seed: Mapping[str, Floats] = field(default_factory=dict)
     # Each unit's part of a single metric, if no utterance has two units.
     parts: Floats | None = None
+    # Values that its interval must hold, whatever the errors.
+    held: tuple[float, ...] = ()
 
     def scaled(self, factor: float, offset: float) -> "Estimate":
         by_seed = {task: factor * errors for task, errors in self.by_seed.items()}
@@ -57,24 +60,37 @@ class Estimate:
         """Of these very probes, not of what training them again might give."""
         return replace(self, by_seed={})
 
-    def interval(self, bounds: tuple[float, float] = (-math.inf, math.inf)) -> Interval:
+    def at_least(self, margin: float) -> "Estimate":
+        return replace(self, held=(self.value - margin, self.value + margin))
+
+    def ends(self) -> tuple[float, float]:
         margin = _margin(self.by_unit, self.units, list(self.by_seed.values()))
-        return Interval(
-            low=max(bounds[0], self.value - margin), high=min(bounds[1], self.value + margin)
-        )
+        return min([self.value - margin, *self.held]), max([self.value + margin, *self.held])
+
+    def interval(self, bounds: tuple[float, float] = (-math.inf, math.inf)) -> Interval:
+        low, high = self.ends()
+        return Interval(low=max(bounds[0], low), high=min(bounds[1], high))
+
+    def shortfall(self, direction: int) -> float:
+        """Sorts the best first, and takes no notice of rounding."""
+        return -direction * float(f"{self.value:.9e}")
+
+    def margin_over(self, other: "Estimate", tail: float = TAIL) -> float:
+        """The units are the same for both, so their errors are paired. The seeds' are not."""
+        seeds = [*self.by_seed.values(), *other.by_seed.values()]
+        return _margin(self.by_unit - other.by_unit, self.units, seeds, tail)
 
     def lead(self, other: "Estimate", direction: int) -> float:
         rounding = ROUNDING * max(abs(self.value), abs(other.value))
         return direction * (self.value - other.value) - rounding
 
     def beats(self, other: "Estimate", direction: int) -> bool:
-        """The units are the same for both, so their errors are paired. The seeds' are not."""
         lead = self.lead(other, direction)
         seeds = [*self.by_seed.values(), *other.by_seed.values()]
         if lead <= 0:
             return False
         if self.parts is None or other.parts is None or any(map(np.any, seeds)):
-            return lead > _margin(self.by_unit - other.by_unit, self.units, seeds)
+            return lead > self.margin_over(other)
         # One speaker on whom the worse model collapses would widen Student's margin past the lead.
         leads = direction * (self.parts - other.parts)
         swapped = np.abs(_signs(len(leads)) @ leads)
@@ -117,22 +133,22 @@ class Jackknife:
 
 def effective_count(weights: Floats) -> int:
     """Kish's: units with unequal shares of the test tell less than as many equal ones."""
-    return math.floor(weights.sum() ** 2 / (weights @ weights) + 1e-6)
+    return math.floor(float(weights.sum() ** 2 / (weights @ weights)) + 1e-6)
 
 
 def standings(
     estimates: Mapping[str, Estimate],
     direction: int,
     bounds: tuple[float, float] = (-math.inf, math.inf),
-    learned_nothing: Collection[str] = (),
+    unlearned: Collection[str] = (),
 ) -> list[Standing]:
-    """Best first. A probe that learned nothing beats no other, whatever its figure."""
-    models = sorted(estimates, key=lambda m: (-direction * float(f"{estimates[m].value:.9e}"), m))
+    """Best first. A probe that is not shown to have learned beats no other, whatever its figure."""
+    models = sorted(estimates, key=lambda m: (estimates[m].shortfall(direction), m))
     wins = {
         (model, other)
         for place, model in enumerate(models)
         for other in models[place + 1 :]
-        if model not in learned_nothing and estimates[model].beats(estimates[other], direction)
+        if model not in unlearned and estimates[model].beats(estimates[other], direction)
     }
     return [
         Standing(
@@ -150,15 +166,20 @@ def standings(
     ]
 
 
-def _margin(by_unit: Floats, units: int, by_seed: list[Floats]) -> float:
+def tail_among(tests: int) -> float:
+    """Bonferroni's, for one-sided tests."""
+    return min(TAIL, (1 - CONFIDENCE) / max(tests, 1))
+
+
+def _margin(by_unit: Floats, units: int, by_seed: list[Floats], tail: float = TAIL) -> float:
     """Each source has its own quantile (Banerjee's rule), which holds whichever is the larger."""
-    squared = student_t(max(units - 1, 1)) ** 2 * float(by_unit @ by_unit)
+    squared = student_t(max(units - 1, 1), tail) ** 2 * float(by_unit @ by_unit)
     parts = [(float(each @ each), len(each) - 1 or ASSUMED_FREEDOM) for each in by_seed]
     if variance := sum(part for part, _ in parts):
         freedom = 1 / sum((part / variance) ** 2 / own for part, own in parts)  # Satterthwaite's
         if any(len(each) == 1 for each in by_seed):  # The same assumption twice is no surer.
             freedom = min(freedom, ASSUMED_FREEDOM)
-        squared += student_t(math.floor(freedom + 1e-6)) ** 2 * variance
+        squared += student_t(math.floor(freedom + 1e-6), tail) ** 2 * variance
     return math.sqrt(squared)
 
 
@@ -170,7 +191,7 @@ def _signs(units: int) -> Floats:
 
 
 @cache
-def student_t(freedom: int, tail: float = (1 - CONFIDENCE) / 2) -> float:
+def student_t(freedom: int, tail: float = TAIL) -> float:
     """Rounded, since archives must recompute for ever and SciPy's last digits move."""
     from scipy.special import stdtrit
 

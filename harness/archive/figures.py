@@ -62,6 +62,7 @@ def _with_recorded_statistics(again: Results, recorded: Results) -> Results:
             update={
                 "score": values[new.name].get(SCORE),
                 "learned_nothing": old.learned_nothing,
+                "too_few_to_tell": old.too_few_to_tell,
                 "layers": {
                     task: layers.model_copy(update={"intervals": old.layers[task].intervals})
                     for task, layers in new.layers.items()
@@ -71,7 +72,7 @@ def _with_recorded_statistics(again: Results, recorded: Results) -> Results:
         for old, new in zip(recorded.models, again.models, strict=True)
     ]
     kept = {"analysis_revision": recorded.analysis_revision, "ranking": ranking or again.ranking}
-    return again.model_copy(update=kept | {"models": models})
+    return again.model_copy(update=kept | {"models": models, "choice": recorded.choice})
 
 
 def mismatches(path: str, recorded: object, recomputed: object) -> Iterator[str]:

@@ -121,7 +121,7 @@ def _check_results(
         "every total, metric and score, recomputed from the per-utterance records",
         "that the manifests, locks, adapters, recipe and settings agree with the results",
     ]
-    statistics = "intervals, ranks, ties, and which probes learned nothing"
+    statistics = "intervals, ranks, ties, choices, and which probes learned nothing"
     if results.ranking and results.analysis_revision == ANALYSIS_REVISION:
         found.checked.append(f"{statistics}, recomputed")
     elif results.ranking:

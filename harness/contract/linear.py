@@ -38,6 +38,8 @@ class StateResult(Record):
     penalty: list[float]
     # Each tested example's share of the job's metric's numerator, in the order of `outputs`.
     shares: list[float]
+    # The same on all the folds' dev, summed by unit. Empty before schema 3.
+    dev_shares: list[float] = []
 
 
 class LinearResult(Record):
@@ -48,6 +50,9 @@ class LinearResult(Record):
     outputs: list[Output]
     # As a state's `shares`, for the same probe given no features.
     featureless: list[float]
+    # As a state's `dev_shares`: those of that probe, and those of the metric's denominator.
+    dev_featureless: list[float] = []
+    dev_weights: list[float] = []
     # How often features were repeated so that a transcript fits its frames.
     frame_repeats: int = 1
     # That in which the features were extracted.

@@ -27,6 +27,10 @@ class LinearProbe(Provenance, LinearResult):
     tried_bfloat16: bool = False
     # For each state, the MACs up to it on all the tested clips. Empty before schema 3.
     state_macs: list[int] = []
+    # Their number, where the outputs are of trials and not of clips.
+    costed_clips: int | None = None
+    # With --latency, that of the model cut at each state.
+    state_real_time_factors: list[float] = []
 
 
 class Interval(Record):
@@ -60,10 +64,19 @@ class Choice(Record):
     # Those that were best on dev.
     best_model: str
     best_state: int
-    # How much worse than those it may be, in the metric's unit. None if too few were tested.
-    may_be_worse_by: float | None
+    # At 95%, how much worse it may be than whichever is truly the best, in the metric's unit.
+    may_be_worse_by: float
     # Of the model cut at that state, with --latency.
     real_time_factor: float | None = None
+
+
+class Subgroup(Record):
+    """A task's deciding metric on the utterances that have one value of --by."""
+
+    utterances: int
+    value: float
+    # None for a single utterance, or where nearly all the weight is one unit's.
+    interval: Interval | None
 
 
 class Standing(Record):

@@ -17,6 +17,7 @@ from harness.results.quality import (
     Layers,
     LinearProbe,
     Ranking,
+    Subgroup,
     TrainedProbe,
 )
 from harness.results.tasks import TaskRecord, schema_1_task
@@ -112,6 +113,8 @@ class ModelResult(Record):
     learned_nothing: list[str] = []
     # Those that tested too few speakers or groups to show that it is, or that it is not.
     too_few_to_tell: list[str] = []
+    # With --by: by task, then by that column's value.
+    subgroups: dict[str, dict[str, Subgroup]] = {}
     # For the user's own classes: by task, true class and answer, the utterances of all seeds.
     confusions: dict[str, dict[str, dict[str, int]]] = {}
     probes: dict[str, TrainedProbe] = {}
@@ -125,6 +128,9 @@ class ModelResult(Record):
 
     def probe(self, task: str) -> TrainedProbe | LinearProbe | None:
         return self.probes.get(task) or self.linear_probes.get(task)
+
+    def not_shown_to_learn(self, task: str) -> bool:
+        return task in self.learned_nothing or task in self.too_few_to_tell
 
     @property
     def bfloat16_tasks(self) -> list[str]:

@@ -117,7 +117,7 @@ def equal_errors(outputs: Sequence[Output]) -> list[Share]:
         return sum(rejected(each, threshold) / len(each) for each in (same, different)) - 1
 
     scores = sorted(same + different)
-    threshold = scores[bisect_left(scores, 0, key=lambda s: excess_of_misses(s, bisect_right))]
+    threshold = scores[bisect_left(scores, 0.0, key=lambda s: excess_of_misses(s, bisect_right))]
     below, above = (excess_of_misses(threshold, each) for each in (bisect_left, bisect_right))
 
     def share(is_same: float, score: float) -> Share:

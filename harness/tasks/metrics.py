@@ -47,6 +47,10 @@ class Metric:
     # The metric that gives the same figure for the unprocessed input.
     of_input: str | None = None
 
+    @property
+    def best(self) -> float:
+        return self.bounds[self.direction > 0]
+
     def value(self, outputs: Sequence[Output]) -> float | None:
         """None if no utterance supports it."""
         sums = list(map(math.fsum, zip(*self.measure(outputs), strict=True))) if outputs else [0]

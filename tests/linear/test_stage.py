@@ -124,6 +124,18 @@ def test_the_first_states_are_probed_as_a_model_that_has_no_others(tmp_path, kin
     assert cut == run(job_of(tmp_path / "short", kind, clips))
 
 
+@every_kind
+def test_dev_is_summed_by_group_and_shows_the_state_that_tells(tmp_path, kind):
+    job = job_of(tmp_path, kind, clips_of(kind))
+    examples = [e.model_copy(update={"group": str(n % 3)}) for n, e in enumerate(job.examples)]
+    result = run(job.model_copy(update={"examples": examples}))
+    gains = np.array([each.dev_shares for each in result.states]) - result.dev_featureless
+    gains *= METRICS[job.metric].direction / np.array(result.dev_weights)
+    assert gains.shape == (LAYERS, 3)
+    assert (gains[TELLING] > GAIN[kind]).all()
+    assert (np.delete(gains, TELLING, 0) < 1).all()
+
+
 def test_a_run_on_a_gpu_fits_its_linear_probes_on_the_cores(tmp_path):
     job = job_of(tmp_path, "classification", clips_of("classification"), device="cuda")
     assert job.device == "cpu"

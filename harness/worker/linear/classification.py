@@ -95,13 +95,16 @@ class Classification:
         classes, tried = self._classes(fold.train), self._calibrated(fold, read)
         penalty, best = min(zip(_PENALTIES, tried, strict=True), key=lambda each: each[1].dev_loss)
         weight, bias = best.discriminant.scaled(best.scale)
-        outputs = []
-        for batch in _batches(fold.test):
-            logs = (read(batch) @ weight + bias).log_softmax(1)
-            outputs += [
-                self._output(*each, classes, fold) for each in zip(batch, logs, strict=True)
+
+        def outputs(positions: list[int]) -> list[Output]:
+            return [
+                self._output(*each, classes, fold)
+                for batch in _batches(positions)
+                for each in zip(batch, (read(batch) @ weight + bias).log_softmax(1), strict=True)
             ]
-        return Fit(best.dev_loss, penalty, outputs)
+
+        dev = fold.dev[:: 1 + len(fold.dev) // _CALIBRATION_EXAMPLES]
+        return Fit(best.dev_loss, penalty, outputs(fold.test), outputs(dev))
 
     def _calibrated(self, fold: Fold, read: _Read) -> list[_Calibrated]:
         """One for each penalty."""

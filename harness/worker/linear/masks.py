@@ -70,10 +70,17 @@ class Masks:
                     yield position, _resampled(own.view(-1, BANDS), frames, 1 / self._slot_hops)
 
         ridges = [_ridge(moments, self._slots * BANDS, penalty) for penalty in _PENALTIES]
-        losses = [sum(self._loss(*each) for each in gains(ridge, fold.dev)) for ridge in ridges]
+        tried = [{p: self._loss(p, own) for p, own in gains(ridge, fold.dev)} for ridge in ridges]
+        losses = [sum(each.values()) for each in tried]
         best = losses.index(min(losses))
         outputs = {each[0]: self._output(*each) for each in gains(ridges[best], fold.test)}
-        return Fit(losses[best] / len(fold.dev), _PENALTIES[best], [outputs[p] for p in fold.test])
+        # The input's SI-SDR is not taken off, since only differences on dev are used.
+        dev = [
+            Output(id=self._job.examples[position].id, values={"si_sdri": -loss})
+            for position, loss in tried[best].items()
+        ]
+        tested = [outputs[position] for position in fold.test]
+        return Fit(losses[best] / len(fold.dev), _PENALTIES[best], tested, dev)
 
     def _targets(self, position: int) -> Tensor:
         rows, ideal = self._frames.count(position), self._mixture(position).ideal_gains()

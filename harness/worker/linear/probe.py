@@ -17,6 +17,9 @@ class Fit:
     penalty: float
     # In the order of the fold's test examples.
     outputs: list[Output]
+    # Of its dev examples, or of the same ones among them for every state. Only the job's metric is
+    # measured on these.
+    dev: list[Output]
     # If it depends on the other states: the model's number of them, for which it holds.
     cut: int | None = None
 

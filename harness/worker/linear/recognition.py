@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -67,8 +68,13 @@ class _Tuned:
     """A fold's probes and their losses on dev, one of each for each penalty."""
 
     probes: list[_Discriminant]
-    losses: list[float]
+    # By position.
+    bits: list[dict[int, float]]
     calibration: Tensor
+
+    @property
+    def losses(self) -> list[float]:
+        return [sum(each.values()) for each in self.bits]
 
 
 class Recognition:
@@ -139,11 +145,12 @@ class Recognition:
         def logits(probe: _Discriminant, batch: Batch) -> Tensor:
             return probe.logits(probe.scores(read(batch)), calibration)
 
-        losses = [
-            sum(sum(transcripts.bits(batch, logits(probe, batch))) for batch in dev)
+        positions = [position for batch in dev for position in batch.positions]
+        bits = (
+            chain(*(transcripts.bits(batch, logits(probe, batch)) for batch in dev))
             for probe in probes
-        ]
-        return _Tuned(probes, losses, calibration)
+        )
+        return _Tuned(probes, [dict(zip(positions, b, strict=True)) for b in bits], calibration)
 
     def _fit_fold(self, fold: int, cut: int | None, read: Reader, moments: Standardised) -> Fit:
         transcripts, parts = self._transcripts[fold], self._job.folds[fold]
@@ -154,9 +161,14 @@ class Recognition:
         for batch in self._frames.batches(parts.test):
             logits = probe.logits(probe.scores(read(batch)), tuned.calibration)
             outputs.update(self._outputs(batch, logits, transcripts))
-        symbols = sum(len(transcripts.symbols(each)) for each in parts.dev)
+        symbols = {each: len(transcripts.symbols(each)) for each in parts.dev}
+        dev = [
+            Output(id=self._job.examples[each].id, values={"bits": bits, "symbols": symbols[each]})
+            for each, bits in tuned.bits[best].items()
+        ]
         tested = [outputs[position] for position in parts.test]
-        return Fit(tuned.losses[best] / max(1, symbols), _PENALTIES[best], tested, cut)
+        loss = tuned.losses[best] / max(1, sum(symbols.values()))
+        return Fit(loss, _PENALTIES[best], tested, dev, cut)
 
     def _outputs(
         self, batch: Batch, logits: Tensor, transcripts: Transcripts
