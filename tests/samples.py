@@ -227,7 +227,10 @@ def _classifier(task, index, layers, chosen):
     ]
     states = [
         StateResult(
-            dev_loss=[1 - skill] * 5, penalty=[1] * 5, shares=[2 * (each < skill) for each in luck]
+            dev_loss=[1 - skill] * 5,
+            penalty=[1] * 5,
+            shares=[2 * (each < skill) for each in luck],
+            dev_shares=[100 * skill + draw.gauss(0, 3) for _ in range(10)],
         )
         for skill in skills
     ]
@@ -239,6 +242,8 @@ def _classifier(task, index, layers, chosen):
         featureless=[2 * (clip % 4 == 0) for clip in range(200)],
         extraction=_digest(task),
         extracted_utterances=200,
+        dev_featureless=[25] * 10,
+        dev_weights=[1] * 10,
         protocol=_protocol(task),
         state_macs=[200 * block * (state + 3) for state in range(layers)],
     )

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from harness.report.wording import decimals_for
+from harness.report.document import Row
+from harness.report.wording import decimal, decimals_for
 from harness.results.quality import SCORE as SCORE_KEY
 from harness.results.quality import Interval, Standing
 from harness.results.run import ModelResult, Results
@@ -55,6 +56,12 @@ class TaskMetric:
 
     def span(self, interval: Interval) -> str:
         return f"{self.text(interval.low)} to {self.text(interval.high)}"
+
+    def columns(self, value: float, interval: Interval | None) -> Row:
+        """A figure and its interval, one number a cell."""
+        low, high = (interval.low, interval.high) if interval else (None, None)
+        numbers = {"Value": value, "Low": low, "High": high}
+        return {header: decimal(number, self.digits) for header, number in numbers.items()}
 
     def standings(self, results: Results) -> list[Standing]:
         return results.ranking.standings.get(self.key, []) if results.ranking else []

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from harness.report.document import Block, Lead, Note, Paragraph, Table
+from harness.report.document import Block, Lead, Note, Paragraph, Row, Table
 from harness.report.entries import Entry, entries, last_state, legend
 from harness.report.run_facts import UNPROVEN, has_states, label, named, scoring_tasks, tested_units
 from harness.report.sections.data import source_name
 from harness.report.task_metrics import SCORE, TaskMetric, deciding
-from harness.report.wording import decimals_for, in_giga, listed
+from harness.report.wording import count, decimals_for, in_giga, listed
 from harness.results.quality import Choice
 from harness.results.run import Results
 from harness.results.tasks import task_label
@@ -21,10 +21,14 @@ def blocks(results: Results) -> list[Block]:
     tasks = [block for number, m in enumerate(metrics, 1) for block in _task(results, m, number)]
     shown = [entry for metric in metrics for entry in entries(results, metric)]
     key = f"Figures are on the test data, with 95% intervals. {legend(results, shown)}"
+    if results.choice:
+        key += " The choice is made on dev, where a tie must also be close."
     # Trained probes choose no state, and are run for their score.
     score = list(_score(results))
     ordered = [*tasks, *score] if has_states(results) else [*score, *tasks]
-    return [*ordered, Paragraph(key, faint=True)]
+    by = listed(record.by for record in results.tasks.values() if record.by)
+    subgroups = Table("subgroups", f"By {by}, with 95% intervals.", _subgroups(shown))
+    return [*ordered, Paragraph(key, faint=True), subgroups]
 
 
 def _task(results: Results, metric: TaskMetric, number: int) -> Iterator[Block]:
@@ -63,7 +67,7 @@ def _choice(results: Results, metric: TaskMetric, choice: Choice) -> str:
     if (speed := choice.real_time_factor) is not None:
         chosen += f", at a real-time factor of {speed:.{decimals_for(speed, 2)}f}"
     # A bound is rounded up.
-    bound = math.ceil((choice.may_be_worse_by or 0) * 10**metric.digits) / 10**metric.digits
+    bound = math.ceil(choice.may_be_worse_by * 10**metric.digits) / 10**metric.digits
     amount = f"{metric.text(bound)} {'points' if metric.unit == '%' else metric.unit}".strip()
     return f"Cheapest that is tied with the best: {chosen}; it may be up to {amount} worse."
 
@@ -71,6 +75,18 @@ def _choice(results: Results, metric: TaskMetric, choice: Choice) -> str:
 def _cut(results: Results, name: str, state: int) -> str:
     model = named(results, name)
     return f"{label(model)} at state {state}" if last_state(model) else label(model)
+
+
+def _subgroups(shown: list[Entry]) -> Iterator[Row]:
+    for entry in shown:
+        for value, part in entry.model.subgroups.get(str(entry.metric.task), {}).items():
+            yield {
+                "Model": entry.name,
+                "Metric": entry.metric.title,
+                "Subgroup": value,
+                "Tested": count(part.utterances),
+                **entry.metric.columns(part.value, part.interval),
+            }
 
 
 def _score(results: Results) -> Iterator[Block]:

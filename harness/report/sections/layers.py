@@ -8,7 +8,7 @@ from harness.report.document import Block, Figure, Row, Table
 from harness.report.entries import Entry, entries
 from harness.report.run_facts import has_states
 from harness.report.task_metrics import deciding
-from harness.report.wording import count, decimal
+from harness.report.wording import count
 from harness.results.run import Results
 
 
@@ -24,15 +24,13 @@ def blocks(results: Results) -> Iterator[Block]:
 
 
 def _rows(entry: Entry) -> Iterator[Row]:
-    curve, digits = entry.series(states()), entry.metric.digits
-    for state, ((_, value), (low, high)) in enumerate(zip(curve.points, curve.ranges, strict=True)):
+    figures = zip(entry.layers.test, entry.layers.intervals, strict=True) if entry.layers else ()
+    for state, figure in enumerate(figures):
         yield {
             "Metric": entry.metric.title,
             "Model": entry.name,
             "State": count(state),
-            "Value": decimal(value, digits),
-            "Low": decimal(low, digits),
-            "High": decimal(high, digits),
+            **entry.metric.columns(*figure),
             **entry.cost(state),
             "Chosen by folds": count(entry.chosen_by_folds.count(state)),
         }
