@@ -71,6 +71,7 @@ def _check_manifest(folder: Path, model: ModelResult, results: Results) -> Itera
     facts: dict[str, tuple[object, object]] = {
         "the family": (Path(manifest.family).stem, model.environment.family),
         "the depth": (manifest.depth, model.depth),
+        "unpadded": (manifest.unpadded, model.unpadded),
         "having an adapter": (
             bool(manifest.adapter),
             any(n.startswith("adapter/") for n in model.inputs),

@@ -42,6 +42,8 @@ class Manifest(Record):
     random_weights: bool = False
     # Keep only the first so many blocks.
     depth: Annotated[int, Field(ge=1, strict=True)] | None = None
+    # For Whisper's encoder and those like it: run on each clip's own frames.
+    unpadded: bool = False
     adapter: str | None = None
     # What the adapter reads or imports besides the modules in its import statements.
     files: list[str] = []
@@ -71,6 +73,8 @@ class Manifest(Record):
             raise ValueError("an adapter takes `options`, not `architecture`")
         if self.adapter and self.checkpoint and self.random_weights:
             raise ValueError("the adapter would load `checkpoint`. Remove it or `random_weights`")
+        if self.unpadded and (self.adapter or self.family.lower() != "transformers"):
+            raise ValueError("`unpadded` is for `family: transformers`, with no adapter. Remove it")
         if self.files and self.adapter is None:
             raise ValueError("`files` are for an adapter to read. Add `adapter`, or remove them")
         if self.checkpoint_files and self.adapter is None:

@@ -74,6 +74,7 @@ def resolve(target: Target, store: Store, *, weights: bool) -> Model:
         normalize=manifest.normalize,
         random_weights=manifest.random_weights,
         depth=manifest.depth,
+        unpadded=manifest.unpadded,
     )
     named = family.name if family.name in UPSTREAM_FAMILIES else f"../../locks/{family.name}.lock"
     portable = manifest.model_copy(update={"family": named, "checkpoint": source})

@@ -66,6 +66,7 @@ def _model_result(outcome: Outcome, number: int, plan: Plan) -> ModelResult:
         remarks=list(dict.fromkeys(each for load in outcome.loadings for each in load.remarks)),
         depth=depth,
         cut_from=(model.cut_from or name) if depth else None,
+        unpadded=model.spec.unpadded,
         zero_point=is_zero_point(model.manifest),
         inputs=model.input_digests(),
         cost=summarise(outcome.profile) if outcome.profile else None,

@@ -18,6 +18,7 @@ from harness.models.targets import (
     read_target,
     with_distinct_names,
 )
+from harness.models.unpadded import named_if_unpadded
 from harness.models.zero_point import is_zero_point, zero_point
 from harness.pipeline.plan import Outline, Plan
 from harness.pipeline.privacy import refuse_published_secrets
@@ -56,13 +57,14 @@ def read_targets(request: Request, typed: list[str]) -> list[Target | Rejected]:
     found: list[Target | Rejected] = []
     for number, each in enumerate(typed, 1):
         try:
-            found.append(read_target(each))
-        except (InputError, OSError) as error:
+            found.append(named_if_unpadded(read_target(each)))
+        except (HarnessError, OSError) as error:
             # It has no name of its own, and its file's may be another target's too.
             name = f"{Path(without_secrets(each)).name} (target {number})"
             name = name.encode(errors="replace").decode()
             found.append(Rejected(name, explained(error)))
-    named = iter(with_distinct_names([each for each in found if isinstance(each, Target)]))
+    targets = [each for each in found if isinstance(each, Target)]
+    named = map(named_if_unpadded, with_distinct_names(targets))
     return [
         cut
         for each in found

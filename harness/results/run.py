@@ -100,6 +100,8 @@ class ModelResult(Record):
     # If it was cut to its first blocks: how many, and the name of the whole model.
     depth: int | None = None
     cut_from: str | None = None
+    # Run on each clip's own frames, where the model as published pads it to a window.
+    unpadded: bool = False
     # Whether this is FBANK, which the score puts at 0.
     zero_point: bool = False
     # Checkpoint and adapter files by name, with their SHA-256.

@@ -62,6 +62,7 @@ def _load_from_library(spec: ModelSpec, weights: bool) -> Upstream:
             untrained=spec.random_weights,
             remarks=remarks + on_normalisation,
             is_prefix=spec.depth is not None,
+            padded_to=blueprint.padded_to,
         ),
     )
 
