@@ -25,7 +25,7 @@ from harness.contract.base import (
 )
 from harness.contract.cores import CORES_VARIABLE
 from harness.contract.environment import WorkerEnvironment
-from harness.contract.pinning import ATTEMPTS, confirm
+from harness.contract.pinning import ATTEMPTS, Unchanged, confirm
 from harness.environments.families import Family
 from harness.errors import HarnessError, InputChangedError
 from harness.jobs.servers import Servers
@@ -156,22 +156,24 @@ class Executor:
             (folder / stale).unlink(missing_ok=True)
         work, code_path = utf8_path(folder), utf8_path(code.path)
         _with_utf8_paths(job).write(folder / JOB_FILE)
-        inputs = [utf8_path(each.path) for each in _content_and_inputs(job)[1]]
+        _, inputs = _content_and_inputs(job)
+        is_adapter = bool(getattr(getattr(job, "model", None), "adapter", None))
         cores = {CORES_VARIABLE: str(self.cores)} if self.cores else {}
         worker = ["harness.worker", "--lifeline", str(work / JOB_FILE)]
         launch = Launch(
             arguments=["-c", _RUN_MODULE_FROM, str(code_path), *worker],
             variables={**_WORKER_VARIABLES, **cores},
-            inputs=sorted({code_path, *inputs}),
+            inputs=sorted({code_path, *(utf8_path(each.path) for each in inputs)}),
             folder=work,
             gpu=self.gpu if job.device == "cuda" else None,
         )
         # Neither CUDA nor macOS survives a fork.
         if self.servers and job.device == "cpu" and sys.platform == "linux":
             # What an adapter imports is watched, so its server must not have done that for it.
-            is_adapter = bool(getattr(getattr(job, "model", None), "adapter", None))
             launch = replace(launch, shortcut=partial(self.servers.start, is_adapter))
-        with self.runtime.start(family, launch) as process:
+        # An adapter's weights may be mapped from their file, and be read after its last pass.
+        held = Unchanged(inputs if is_adapter else [])
+        with held, self.runtime.start(family, launch) as process:
             supervise(process, folder / LOG_FILE, title, self.stall_seconds, self.cancelled)
         inside = WorkerEnvironment.read(folder / ENVIRONMENT_FILE)
         Environment(**dict(inside), **dict(build)).write(folder / ENVIRONMENT_FILE)
