@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import AliasChoices, Field, JsonValue
 
 from harness.contract.base import Input, Record
 
@@ -69,7 +69,10 @@ class Loading(Record):
     # It pads each clip to a multiple of so many samples, and pays for them all.
     padded_to: int | None = None
     # What an adapter looked for and was not given. For the host alone: paths may be private.
-    missed: list[Lookup] = []
+    # Schema 2 has it under the second name.
+    not_found: list[Lookup] = Field(
+        default=[], validation_alias=AliasChoices("not_found", "missed")
+    )
 
 
 class ModelSpec(Record):

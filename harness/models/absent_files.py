@@ -20,8 +20,8 @@ class Origins:
     manifest: Path | None
 
 
-def require_absent(missed: list[Lookup], origins: Origins | None) -> None:
-    for lookup in missed:
+def require_absent(not_found: list[Lookup], origins: Origins | None) -> None:
+    for lookup in not_found:
         if origins and lookup.start in origins.folders:
             for path in _withheld(lookup, origins):
                 verb = "looks for" if lookup.pattern is None else "searches a folder and would find"

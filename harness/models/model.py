@@ -48,8 +48,8 @@ class Model:
         return folder_digests(self.spec.adapter.folder.path) if self.spec.adapter else {}
 
     def require_nothing_missed(self, loading: Loading) -> None:
-        """A result, stored or new, holds only while what its adapter missed is really absent."""
-        require_absent(loading.missed, self.origins)
+        """A result, stored or new, holds only while what its adapter did not find is absent."""
+        require_absent(loading.not_found, self.origins)
 
     def input_digests(self) -> dict[str, str]:
         files: dict[str, Input] = {}

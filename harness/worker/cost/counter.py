@@ -62,7 +62,7 @@ class MacCounter:
             if how := self._arithmetic.value_read:
                 raise ValuesNeededError(f"{self._name(ledger.running[-1])} reads them ({how})")
         self._compare(by_deepspeed)
-        ledger.miss(self.origins.finish_pass(tensors_in([output])))
+        ledger.note_uncounted(self.origins.finish_pass(tensors_in([output])))
         modules: dict[str, int] = {}
         for module, macs in chain(*(each.items() for each in (ledger.macs, *ledger.repeated))):
             if macs:
@@ -77,7 +77,7 @@ class MacCounter:
                 self._paths[layer]: calls
                 for layer, calls in ledger.recurrent_operations_2022.items()
             },
-            unknown_operators=set(ledger.missed),
+            unknown_operators=set(ledger.uncounted),
         )
 
     @contextmanager

@@ -33,7 +33,7 @@ class Ledger:
         self.attention_extra = 0
         self.recurrent_operations_2022: dict[nn.Module, list[int]] = {}
         # The work that the count leaves out, once for each time.
-        self.missed: list[str] = []
+        self.uncounted: list[str] = []
         # How often the pass has read values or hidden work, which no shape foretells.
         self.surprises = 0
         self.total = 0
@@ -72,17 +72,19 @@ class Ledger:
     @contextmanager
     def call(self, formula: Callable[[], int]) -> Iterator[None]:
         """DeepSpeed gets the call's own formula, unless the operators' count has a gap."""
-        module, misses = self.running[-1], len(self.missed)
+        module, gaps = self.running[-1], len(self.uncounted)
         before, self._in_call = self.macs[module], True
         try:
             yield
         finally:
             self._in_call = False
-        self._deepspeed.add(formula() if len(self.missed) == misses else self.macs[module] - before)
+        self._deepspeed.add(
+            formula() if len(self.uncounted) == gaps else self.macs[module] - before
+        )
 
-    def miss(self, work: str | None) -> None:
+    def note_uncounted(self, work: str | None) -> None:
         if work:
-            self.missed.append(work)
+            self.uncounted.append(work)
             self.surprises += 1
 
     def export(self, tensors: list[Tensor], how: str) -> None:
@@ -93,7 +95,7 @@ class Ledger:
             if tensor.numel() == 1:
                 self.export_number(tensor, how)
             elif tensor.is_floating_point() or self.origins.is_audio(tensor):
-                self.miss(f"{how} (work outside torch)")
+                self.note_uncounted(f"{how} (work outside torch)")
 
     def export_number(self, number: Tensor, how: str) -> None:
         if number.dtype is torch.bool or not self.origins.is_audio(number):
@@ -103,4 +105,4 @@ class Ledger:
         first = self._first_read.setdefault(number.untyped_storage(), place)
         walking = first != place and (number.is_floating_point() or number.is_complex())
         if walking or self._numbers_read > _STEERING_NUMBERS:
-            self.miss(f"{how} (work outside torch)")
+            self.note_uncounted(f"{how} (work outside torch)")

@@ -125,12 +125,12 @@ class OperatorMode(TorchDispatchMode):
         if operator.formula and all(map(_is_dense, inputs)):
             ledger.charge(operator.formula(arguments, outputs[0]) * _real_macs_each(inputs))
         elif operator.formula:
-            ledger.miss(f"{operator.name} on a sparse or nested tensor")
+            ledger.note_uncounted(f"{operator.name} on a sparse or nested tensor")
         elif operator.name == "aten::_local_scalar_dense":
             ledger.export_number(inputs[0], "Tensor.item")
         elif not operator.free and inputs:
-            ledger.miss(operator.name)
-        ledger.miss(ledger.origins.follow(operator, inputs, outputs))
+            ledger.note_uncounted(operator.name)
+        ledger.note_uncounted(ledger.origins.follow(operator, inputs, outputs))
         ledger.date(outputs, inputs, product=not operator.free)
         return output
 
@@ -143,7 +143,7 @@ class OperatorMode(TorchDispatchMode):
                 plain = function.py_kernels[torch._C.DispatchKey.CompositeExplicitAutograd]
                 return plain(*arguments, **named)
         self._ledger.arithmetic.read(tensors_in(arguments), function.name())
-        self._ledger.miss(f"higher_order::{function.name()}")
+        self._ledger.note_uncounted(f"higher_order::{function.name()}")
         output = function(*arguments, **named)
         self._ledger.origins.hear(tensors_in([output]))
         return output

@@ -46,8 +46,8 @@ def load_adapter(
         with unchanged, _running(adapter, workspace):
             states = module(waveform)
         # A forward may look for files too.
-        missed = workspace.watch.still_missed()
-        upstream.loading = upstream.loading.model_copy(update={"missed": missed})
+        not_found = workspace.watch.still_not_found()
+        upstream.loading = upstream.loading.model_copy(update={"not_found": not_found})
         return states
 
     upstream = Upstream(
@@ -71,7 +71,7 @@ def load_adapter(
         untrained=spec.random_weights or bool(why_untrained),
         remarks=remarks,
         is_prefix=is_prefix,
-        missed=workspace.watch.still_missed(),
+        not_found=workspace.watch.still_not_found(),
     )
     return upstream
 
@@ -172,9 +172,9 @@ def _failure(error: Exception, adapter: Adapter, workspace: Workspace) -> InputE
     for folder in (workspace.folder, workspace.checkpoint_folder):
         detail = detail.replace(f"{folder}/", "").replace(str(folder), ".")
     remedy = _REMEDIES.get(type(error), "Correct it; the job's log has the whole trace.")
-    missed = [each for each in workspace.watch.missed if each.pattern is None]
-    named = [each for each in missed if Path(each.path).name in detail]
-    if type(error) not in _REMEDIES and (named or (missed and isinstance(error, OSError))):
-        lookup = (named or missed)[-1]
+    not_found = [each for each in workspace.watch.not_found if each.pattern is None]
+    named = [each for each in not_found if Path(each.path).name in detail]
+    if type(error) not in _REMEDIES and (named or (not_found and isinstance(error, OSError))):
+        lookup = (named or not_found)[-1]
         remedy = f"It looked for {lookup.path}, which is not among its inputs. {lookup.remedy}"
     return InputError(f"The adapter failed at {place} ({type(error).__name__}: {detail}).", remedy)

@@ -37,7 +37,7 @@ _stat = os.stat
 
 class Watch:
     def __init__(self, adapter: Path, checkpoint: Path, given: Iterable[Path]) -> None:
-        self.missed: list[Lookup] = []
+        self.not_found: list[Lookup] = []
         # The inputs that it touched, other than code, and large files of installed packages.
         self.read: set[str] = set()
         self._given = set(map(str, given))
@@ -66,8 +66,8 @@ class Watch:
             return
         if found and (lookup.start != "root" or path.startswith(self._scratch)):
             return  # It wrote that file itself.
-        if lookup not in self.missed:
-            self.missed.append(lookup)
+        if lookup not in self.not_found:
+            self.not_found.append(lookup)
         if found:
             raise InputError(
                 f"The adapter reads {path}, which is not among its inputs.", lookup.remedy
@@ -84,11 +84,11 @@ class Watch:
                 for suffix in (".py", ""):
                     self.look(os.path.join(folder, name.rpartition(".")[2] + suffix))
 
-    def still_missed(self) -> list[Lookup]:
+    def still_not_found(self) -> list[Lookup]:
         """Less the folders that the adapter went on to make for itself."""
         return [
             each
-            for each in self.missed
+            for each in self.not_found
             if each.pattern or not os.path.isdir(self._starts.get(each.start, Path()) / each.path)
         ]
 
