@@ -6,14 +6,23 @@ from pydantic import Field, PositiveInt
 
 from harness.contract.base import Input, Job, Record
 
+# The labels of trials.
+SAME, DIFFERENT = "same", "different"
+
 
 class Example(Record):
-    """An utterance of the audio set. The label is a transcript or a class."""
+    """An utterance of the audio set. The label is a transcript, a class or a number."""
 
     id: str
     label: str | None = None
     # The unit with which the split keeps it, if that is known.
     group: str = ""
+    # Of a trial, which is no utterance itself: the two that it compares.
+    pair: tuple[str, str] | None = None
+
+    @property
+    def clips(self) -> tuple[str, ...]:
+        return self.pair or (self.id,)
 
 
 class Schedule(Record):

@@ -15,6 +15,7 @@ from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Clip
 from harness.corpora.faults import all_faults_named
 from harness.corpora.split import SPLITS, Split
+from harness.errors import InputError
 from harness.results.run import Settings
 from harness.results.tasks import TaskRecord, task_label
 from harness.store.entries import Store
@@ -60,7 +61,8 @@ class PreparedTask:
 
     @property
     def tested_clips(self) -> list[str]:
-        return [each.id for fold in self.folds for each in fold["test"]]
+        tested = (each for fold in self.folds for each in fold["test"])
+        return list(dict.fromkeys(clip for each in tested for clip in each.clips))
 
     def published(self, outputs: list[Output]) -> list[Output]:
         """A job's outputs, as the run holds them."""
@@ -81,10 +83,15 @@ class PreparedSuite:
 
 
 def prepare_suite(
-    store: Store, suite: Suite, data: Mapping[str, Path], settings: Settings
+    store: Store, suite: Suite, data: Mapping[str, Path], settings: Settings, by: str | None = None
 ) -> PreparedSuite:
     # Every corpus is listed before any is decoded, so that a missing one is found early.
-    listed = _list(Sources(store, data), suite.recipe, suite.chosen_tasks(settings.tasks), settings)
+    chosen = suite.chosen_tasks(settings.tasks)
+    if by and suite.datasets.keys().isdisjoint(chosen):
+        raise InputError(
+            "--by names a column of a dataset, and this run has none.", "Add --dataset NAME=PATH."
+        )
+    listed = _list(Sources(store, data), suite.recipe, chosen, settings, by)
     has_own = any(task_data.is_own for task_data in listed.values())
     for task, task_data in listed.items():
         if task_data.summary:
@@ -137,15 +144,16 @@ def protocol_id(settings: Settings, content: object, *, own: bool) -> str:
 
 
 def _list(
-    sources: Sources, recipe: Recipe, tasks: list[str], settings: Settings
+    sources: Sources, recipe: Recipe, tasks: list[str], settings: Settings, by: str | None = None
 ) -> dict[str, TaskData]:
     own = {
         task: own_data(
             added.described(task),
             sources.store,
+            recipe.probing,
             seed=recipe.seed,
             named=settings.include_private,
-            cross_validate=recipe.probing == "linear",
+            by=by,
         )
         for task in tasks
         if (added := recipe.tasks.get(task)) and added.dataset
@@ -172,13 +180,14 @@ def _prepare_task(
 ) -> PreparedTask:
     recipe, is_pooled = suite.recipe, KINDS[data.kind].pooled
     folds = data.examples()
+    by_label = is_pooled and data.kind != "regression"
     for fold in folds:
-        fold["train"] = few_shot(fold["train"], settings.fraction, recipe.seed, by_label=is_pooled)
+        fold["train"] = few_shot(fold["train"], settings.fraction, recipe.seed, by_label=by_label)
     record = _record(data, folds, recipe.probing, is_scored)
     training = recipe.training_of(task, data.kind, sweep=settings.sweep)
     content: list[object] = [PROBES_REVISIONS[recipe.probing], task, _schedule(training)]
     content += (
-        [[(audio.origins[each.id], each.label) for each in fold[split]] for split in SPLITS]
+        [[(*map(audio.origins.get, e.clips), e.label) for e in fold[split]] for split in SPLITS]
         for fold in folds
     )
     if task not in PAPER_TASKS:
@@ -232,4 +241,6 @@ def _record(
         confounded=list(data.confounded),
         summary=list(data.summary),
         cautions=list(data.cautions),
+        by=data.by,
+        subgroups={name: data.subgroups[name] for name in tested if data.by},
     )

@@ -28,10 +28,11 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Private:
-    # Each by its number. Of the classes, only those that may be people are numbered.
+    # Each by its number. Of classes and subgroups, only those that may be people are numbered.
     origins: Mapping[str, Origin] = field(default_factory=dict)
     speakers: Mapping[str, str] = field(default_factory=dict)
     classes: Mapping[str, str] = field(default_factory=dict)
+    subgroups: Mapping[str, str] = field(default_factory=dict)
 
     def named_output(self, output: Output) -> Output:
         answers = {"reference": output.reference, "hypothesis": output.hypothesis}
@@ -48,6 +49,10 @@ class Private:
             "speakers": speakers,
             "groups": {self._utterance(name): unit for name, unit in record.groups.items()},
             "confounded": list(map(self._utterance, record.confounded)),
+            "subgroups": {
+                self._utterance(name): _named(value, self.subgroups)
+                for name, value in record.subgroups.items()
+            },
         }
         return record.model_copy(update=named)
 

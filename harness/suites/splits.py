@@ -26,8 +26,10 @@ LIBRISPEECH_SPEAKER = r"(\d+)-\d+-\d+"
 @dataclass(frozen=True, kw_only=True)
 class TaskData:
     kind: str
-    # One for a fixed split. No clip is tested in two.
+    # One for a fixed split. No clip is tested in two, unless it is in trials.
     folds: Folds
+    # For verification: each fold's examples in dev and test, which pair the clips of those parts.
+    trials: Sequence[Mapping[Split, list[Example]]] = ()
     # By clip id: its transcript or class, and who is heard in it.
     labels: Mapping[str, str] = field(default_factory=dict)
     speakers: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -36,6 +38,8 @@ class TaskData:
     confounded: Sequence[str] = ()
     summary: Sequence[str] = ()
     cautions: Sequence[str] = ()
+    by: str | None = None
+    subgroups: Mapping[str, str] = field(default_factory=dict)
     private: Private = field(default_factory=Private)
     sources: Sequence[Source]
     # For the report: whole sentences on how the data was chosen, split and normalised.
@@ -67,9 +71,10 @@ class TaskData:
     def examples(self) -> list[dict[Split, list[Example]]]:
         """For each fold."""
         made = {clip.id: self._example(clip.id) for clip in self.clips}
-        return [
-            {split: [made[c.id] for c in fold[split]] for split in SPLITS} for fold in self.folds
-        ]
+        folds = [{name: [made[c.id] for c in fold[name]] for name in SPLITS} for fold in self.folds]
+        for fold, trials in zip(folds, self.trials, strict=False):
+            fold.update(trials)
+        return folds
 
     def _example(self, name: str) -> Example:
         unit = self.groups.get(name) or next(iter(self.speakers.get(name, [])), "")

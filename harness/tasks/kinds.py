@@ -99,6 +99,30 @@ KINDS = {
         pooled=True,
         exportable=True,
     ),
+    "regression": Kind(
+        {
+            "linear": Learner(
+                f"{_LINEAR}.regression:probe",
+                ("rmse", "mae", "pearson", "spearman", "ccc"),
+                description="ridge regression on each clip's mean over time, with its penalty "
+                "chosen on dev",
+            )
+        },
+        pooled=True,
+        exportable=True,
+    ),
+    "verification": Kind(
+        {
+            "linear": Learner(
+                f"{_LINEAR}.verification:probe",
+                ("eer",),
+                description="the cosine of two clips' means over time after within-speaker "
+                "covariance normalisation, with its penalty and calibration from dev",
+            )
+        },
+        pooled=True,
+        exportable=True,
+    ),
     "enhancement": Kind(
         {
             "trained": Learner(

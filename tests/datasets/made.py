@@ -24,9 +24,9 @@ def described(path, task="t", kind=None, tokens=False, column=None, audio_root=N
     return Dataset(Path(path), task, kind, tokens, declared_columns(column), audio_root)
 
 
-def load(path, *, seed=0, named=False, cross_validate=True, **description):
+def load(path, *, seed=0, named=False, probing="linear", by=None, **description):
     dataset = described(path, **description)
-    return own_data(dataset, Store.default(), seed=seed, named=named, cross_validate=cross_validate)
+    return own_data(dataset, Store.default(), probing, seed=seed, named=named, by=by)
 
 
 def read(path, **description):

@@ -11,10 +11,10 @@ from tests.datasets.made import as_class_folders, facts, load, without, write_ta
 NAMES = ("ingrid", "joao", "kwame", "leila", ".wav")
 
 
-def prepared(dataset, *, named=False):
+def prepared(dataset, *, named=False, by=None):
     settings = Settings(suite="linear", tasks=["t"], include_private=named)
     suite = load_suite("linear").with_datasets({"t": dataset})
-    return prepare_suite(Store.default(), suite, {}, settings).tasks["t"]
+    return prepare_suite(Store.default(), suite, {}, settings, by).tasks["t"]
 
 
 def published(task):
@@ -90,3 +90,19 @@ def test_nothing_that_is_shown_depends_on_a_name(rows, tmp_path):
         (tmp_path / row["path"]).rename(tmp_path / f"{99 - n}.wav")
         row |= {"path": f"{99 - n}.wav", "speaker": row["speaker"][::-1]}
     assert facts(load(write_table(tmp_path / "other.csv", rows))) == before
+
+
+@pytest.mark.parametrize(
+    ("column", "count"), [("Speaker", 4), ("path", 24), ("nickname", 3), ("gender", 2)]
+)
+def test_by_gives_subgroups_that_name_nobody(full_rows, tmp_path, column, count):
+    for n, row in enumerate(full_rows):
+        row |= {"gender": ("f", "M", "m", "F")[n % 4]}
+        row["nickname"] = "none" if n % 4 < 2 else row["speaker"]
+    table = write_table(tmp_path / "t.csv", full_rows)
+    task = prepared(table, by=column)
+    assert (task.record.by, len(set(task.record.subgroups.values()))) == (column.lower(), count)
+    assert [name for name in NAMES if name in shown(task)] == []
+    assert column != "gender" or set(task.record.subgroups.values()) == {"f", "m"}
+    assert {origin.by for origin in task.origins.values()} == {r[column.lower()] for r in full_rows}
+    assert task.protocol == prepared(table).protocol

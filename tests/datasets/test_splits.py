@@ -94,7 +94,7 @@ def test_a_class_of_one_speaker_mixes_only_that_speaker(rows, tmp_path):
 
 def test_one_fold_for_trained_probes_and_large_sets(rows, tmp_path, monkeypatch):
     table = write_table(tmp_path / "t.csv", rows)
-    single = load(table, cross_validate=False)
+    single = load(table, probing="trained")
     assert (len(single.folds), len(load(table).folds)) == (1, 4)
     monkeypatch.setattr(splits, "CROSS_VALIDATED_AT_MOST", 23)
     assert facts(load(table)) == facts(single)

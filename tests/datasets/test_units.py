@@ -1,10 +1,15 @@
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.suites.own.folds import Splitter
 from harness.suites.own.units import Units
-from tests.datasets.made import load, record, write_table
+from tests.datasets.made import load, record, refusal, renamed, without, write_table
 
 
 def folded(labels, seed=0, **bonds):
@@ -110,3 +115,60 @@ def test_a_given_split_that_parts_speakers(rows, label_of_speaker, confounded, t
     assert len(set(task.groups.values())) == 4
     assert task.summary[0].endswith("in the given split; 4 of 4 speakers not kept apart")
     assert len(task.confounded) == confounded
+
+
+def in_folds(rows, folds):
+    return [row | {"fold": f"site {fold}"} for row, fold in zip(rows, cycle(folds))]
+
+
+def test_given_folds_are_tested_in_turn_and_are_the_units(rows, tmp_path):
+    rows = in_folds(without(rows, "speaker"), "wwxxyyzz")
+    fold_of = {Path(row["path"]).name: row["fold"] for row in rows}
+    task = load(write_table(tmp_path / "t.csv", rows))
+    heard = [[{fold_of[c.path.name] for c in part} for part in f.values()] for f in task.folds]
+    assert [list(map(len, fold)) for fold in heard] == [[2, 1, 1]] * 4
+    assert sorted(test.pop() for *_, test in heard) == sorted(set(fold_of.values()))
+    assert len({(fold_of[clip.path.name], task.groups[clip.id]) for clip in task.clips}) == 4
+    assert task.summary[0] == "2 classes, 24 clips in the 4 given folds"
+    assert "site" not in repr([task.groups, task.method, task.summary])
+    assert load(tmp_path / "t.csv", probing="trained").folds == task.folds[:1]
+
+
+def test_speakers_stay_the_units_of_given_folds(rows, tmp_path):
+    task = load(write_table(tmp_path / "t.csv", in_folds(rows, "xy")))
+    assert (len(task.folds), len(set(task.groups.values()))) == (2, 4)
+
+
+def test_given_folds_may_not_share_audio(rows, tmp_path):
+    rows = in_folds([*rows, rows[1]], "xy")
+    assert "is the same audio as the fold" in refusal(write_table(tmp_path / "t.csv", rows))
+
+
+def test_a_declared_group_is_kept_apart_and_not_named(rows, tmp_path):
+    rows = [row | {"label": "ab"[n % 4 > 0]} for n, row in enumerate(renamed(rows, speaker="bed"))]
+    task = load(write_table(tmp_path / "t.csv", rows), column=["group=bed"])
+    assert task.summary[0].endswith("1 of 4 groups not kept apart")
+    assert set(task.labels.values()) == {"class-1", "b"}
+    assert "ingrid" not in repr([task.groups, task.method, task.summary, task.cautions])
+
+
+def test_the_channels_of_a_call_are_one_unit_but_no_repeats(tmp_path):
+    rows = []
+    for call in range(5):
+        sides = np.random.default_rng(call).uniform(-0.5, 0.5, (1600, 2)).astype("f4")
+        soundfile.write(tmp_path / f"{call}.wav", sides, 16_000, "FLOAT")
+        rows += [{"path": f"{call}.wav", "channel": n, "label": "ab"[n]} for n in (0, 1)]
+    task = load(write_table(tmp_path / "t.csv", rows))
+    assert (len(task.clips), len(set(task.groups.values()))) == (10, 5)
+    for clip in task.clips:
+        side = soundfile.read(clip.path, dtype="float32")[0][:, "ab".index(task.labels[clip.id])]
+        assert np.array_equal(clip.render()[0], side)
+
+
+def test_values_are_tested_on_speakers_who_are_kept_apart(rows, tmp_path):
+    rows = [row | {"age": 20.5 + n % 4} for n, row in enumerate(without(rows, "label"))]
+    task = load(f"{write_table(tmp_path / 't.csv', rows)}:age")
+    assert task.summary[0] == "values from 20.5 to 23.5, 24 clips, 4 speakers kept apart in 4 folds"
+    assert "regression, which has no trained" in refusal(f"{tmp_path}/t.csv:age", probing="trained")
+    rows = [row | {"split": "test" if n < 8 else "train"} for n, row in enumerate(rows)]
+    assert load(f"{write_table(tmp_path / 't.csv', rows)}:age").confounded

@@ -5,7 +5,7 @@ import pytest
 
 from harness.contract.linear import Fold
 from harness.tasks.metrics import METRICS
-from harness.worker.linear import classification
+from harness.worker.linear import pooled
 from tests.linear.problems import labelled, linear_job, run, value
 
 
@@ -21,7 +21,7 @@ def split(train, dev, test):
 
 @pytest.mark.parametrize("width", [12, 200])
 def test_it_is_the_textbook_discriminant_with_few_dimensions_or_many(tmp_path, monkeypatch, width):
-    monkeypatch.setattr(classification, "_BATCH", 16)
+    monkeypatch.setattr(pooled, "BATCH", 16)
     clips = labelled("abc" * 50, strength=1.5 / width**0.5, layers=1, width=width)
     _, result = classify(tmp_path, clips, folds=split(60, 30, 60))
     rows = np.array([clip.states[0, 0] for clip in clips])

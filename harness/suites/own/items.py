@@ -21,7 +21,6 @@ from harness.corpora.decode import (
     read_header,
 )
 from harness.errors import InputError
-from harness.suites.own.target import Target
 from harness.suites.splits import grouped
 
 # Tables round their times, so spans may miss an end, or each other's, by this many seconds.
@@ -41,7 +40,6 @@ class Item:
     # None for all of them, mixed down.
     channel: int | None
     label: str
-    speaker: str
 
     @property
     def audio(self) -> tuple[str, int | None, float, float | None]:
@@ -63,16 +61,16 @@ class _File(NamedTuple):
     channels: int
 
 
-def checked_items(listing: Listing, target: Target) -> list[Item]:
+def checked_items(listing: Listing, label_of: Callable[[Row], str]) -> list[Item]:
     """In the order of their content. Those with a fault are left to `listing.problems`."""
     files = _files(listing)
     first_copy = _first_copies(list(files.values()), listing.problems)
     items = []
     for row in listing.rows:
-        if not (label := target.label(row)):
+        if not (label := label_of(row)) and not listing.trials:
             listing.problems.add(
                 row.place,
-                f"its {target.column or 'speaker'} is empty.",
+                f"its {listing.column or 'speaker'} is empty.",
                 "Give each utterance one label, or a transcript that is more than punctuation.",
             )
         elif file := files.get(row.path):
@@ -80,13 +78,11 @@ def checked_items(listing: Listing, target: Target) -> list[Item]:
                 digest, channel = file.digest, _channel(row, file)
                 # Files that mix down alike may still differ in each channel.
                 digest = first_copy.get(digest, digest) if channel is None else digest
-                items.append(
-                    Item(row, digest, *_span(row, file), channel, label, target.speaker(row))
-                )
+                items.append(Item(row, digest, *_span(row, file), channel, label))
 
     def order(item: Item) -> tuple[object, ...]:
         # Names decide only among copies, of which the first is kept.
-        among_copies = files[item.row.path].digest, not item.speaker, item.speaker
+        among_copies = files[item.row.path].digest, not item.row.speaker, item.row.speaker
         channel = -1 if item.channel is None else item.channel
         return item.file, channel, item.start, item.seconds, *among_copies, item.row.path.name
 

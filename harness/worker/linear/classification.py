@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -14,21 +14,17 @@ from harness.contract.probes import Output
 from harness.worker.fitting.confidence import confidence
 from harness.worker.fitting.shared_progress import SharedProgress
 from harness.worker.fitting.stored import Stored
-from harness.worker.linear.moments import inverse_deviation
+from harness.worker.linear.pooled import BATCH, Pooled, Read, WithinClasses, batches
 from harness.worker.linear.probe import FinalProbe, Fit
 
 # Of equals on dev, the first is taken.
 _PENALTIES = (1.0, 3.0, 0.3, 10.0, 0.1, 0.03, 0.01, 100.0)
-_BATCH = 2048
 # Where dev speaks against the scores, they still break ties between equally common classes.
 _LEAST_SCALE = 1e-6
 _NEWTON_STEPS = 12
-_CALIBRATION_EXAMPLES = 2 * _BATCH
+_CALIBRATION_EXAMPLES = 2 * BATCH
 # One chance in a million. A recording unlike any in training could otherwise outweigh all others.
 _MOST_BITS = 20.0
-
-# From positions to float64 [examples, width].
-_Read = Callable[[list[int]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -66,15 +62,14 @@ class Classification:
     frame_repeats = 1
 
     def __init__(self, job: LinearJob, stored: Stored, progress: SharedProgress) -> None:
-        self._job, self._pooled, self._progress = job, stored.pooled, progress
-        self._rows = torch.tensor(list(map(stored.position, job.examples)))
+        self._job, self._pooled = job, Pooled(job.examples, stored, progress)
         self._balanced = job.metric == "balanced_accuracy"
 
     def fit(self, state: int | None) -> list[Fit]:
-        return [self._fit_fold(fold, self._reader(state)) for fold in self._job.folds]
+        return [self._fit_fold(fold, self._pooled.reader(state)) for fold in self._job.folds]
 
     def fit_all(self, state: int) -> FinalProbe:
-        read, everything = self._reader(state), list(range(len(self._job.examples)))
+        read, everything = self._pooled.reader(state), list(range(len(self._job.examples)))
         folds = [self._calibrated(fold, read) for fold in self._job.folds]
         best = min(range(len(_PENALTIES)), key=lambda i: sum(each[i].dev_loss for each in folds))
         scale, classes = fmean(each[best].scale for each in folds), self._classes(everything)
@@ -82,16 +77,7 @@ class Classification:
         weight, bias = (each.float() for each in discriminant.scaled(scale))
         return FinalProbe(lambda rows: (rows @ weight + bias).log_softmax(1), classes.names)
 
-    def _reader(self, state: int | None) -> _Read:
-        def read(positions: list[int]) -> Tensor:
-            self._progress.add(0)
-            rows = torch.zeros(len(positions), 1)
-            rows = rows if state is None else self._pooled[self._rows[positions], state]
-            return rows.double()
-
-        return read
-
-    def _fit_fold(self, fold: Fold, read: _Read) -> Fit:
+    def _fit_fold(self, fold: Fold, read: Read) -> Fit:
         classes, tried = self._classes(fold.train), self._calibrated(fold, read)
         penalty, best = min(zip(_PENALTIES, tried, strict=True), key=lambda each: each[1].dev_loss)
         weight, bias = best.discriminant.scaled(best.scale)
@@ -99,14 +85,14 @@ class Classification:
         def outputs(positions: list[int]) -> list[Output]:
             return [
                 self._output(*each, classes, fold)
-                for batch in _batches(positions)
+                for batch in batches(positions)
                 for each in zip(batch, (read(batch) @ weight + bias).log_softmax(1), strict=True)
             ]
 
         dev = fold.dev[:: 1 + len(fold.dev) // _CALIBRATION_EXAMPLES]
         return Fit(best.dev_loss, penalty, outputs(fold.test), outputs(dev))
 
-    def _calibrated(self, fold: Fold, read: _Read) -> list[_Calibrated]:
+    def _calibrated(self, fold: Fold, read: Read) -> list[_Calibrated]:
         """One for each penalty."""
         classes = self._classes(fold.train)
         dev = [position for position in fold.dev if position in classes.numbers]
@@ -133,28 +119,13 @@ class Classification:
         return _Classes(list(numbers), known, (sizes / sizes.sum()).log())
 
     def _discriminants(
-        self, train: list[int], classes: _Classes, read: _Read
+        self, train: list[int], classes: _Classes, read: Read
     ) -> Iterator[_Discriminant]:
         """One for each penalty."""
-
-        def answers(batch: list[int]) -> Tensor:
-            return torch.LongTensor([classes.numbers[position] for position in batch])
-
-        batches = _batches(train)
-        sums = read(train[:1]).new_zeros(len(classes.names), 1) * read(train[:1])
-        for batch in batches:
-            sums.index_add_(0, answers(batch), read(batch))
-        mean, means = sums.sum(0) / len(train), sums / answers(train).bincount()[:, None]
-        squares = torch.stack([(read(batch) - mean).square().sum(0) for batch in batches])
-        scale = inverse_deviation(mean, squares.sum(0) / len(train))
-        residuals = ((read(b) - means[answers(b)]) * scale / len(train) ** 0.5 for b in batches)
-        centres = ((means - mean) * scale).T
-        if 2 * len(train) < len(mean):  # Then the residuals' few directions are quicker to find.
-            _, deviations, axes = torch.linalg.svd(torch.cat(list(residuals)), full_matrices=False)
-            variances, axes = deviations.square(), axes.T
-        else:
-            variances, axes = torch.linalg.eigh(sum(each.T @ each for each in residuals))
-        along, heard = axes.T @ centres, read(train[:: 1 + len(train) // _BATCH])
+        within = WithinClasses(train, classes.numbers, read)
+        mean, scale, variances, axes = within.mean, within.scale, within.variances, within.axes
+        centres = ((within.means - mean) * scale).T
+        along, heard = axes.T @ centres, read(train[:: 1 + len(train) // BATCH])
         for penalty in _PENALTIES:
             # Times the penalty, which calibration takes out again.
             weight = centres - axes @ (along * (variances / (variances + penalty))[:, None])
@@ -177,10 +148,6 @@ class Classification:
 
 
 probe = Classification
-
-
-def _batches(positions: list[int]) -> list[list[int]]:
-    return [positions[first : first + _BATCH] for first in range(0, len(positions), _BATCH)]
 
 
 def _calibrate(
