@@ -71,6 +71,8 @@ OPTIONS: dict[str, Any] = {
         "duration, channel or ignore. May be repeated.",
     ),
     "audio_root": _text("DIR", "Where a table's relative paths start."),
+    "by": _text("COLUMN", "Also give each figure for each value of this column."),
+    "predictions": _text("FILE", "Write each model's answer for each tested clip, as CSV."),
     "data": Data,
     "audio": _text("DIR", "Your own recordings, in place of the 32 utterances."),
     "checkpoint": _text("PATH", "The weights of the one target, already on disk."),
@@ -84,7 +86,7 @@ OPTIONS: dict[str, Any] = {
         ),
     ],
     "depth": _texts("LIST", "Cut each target to its first N blocks, for each N: 4,8,12."),
-    "max_macs": _text("N", "Drop what costs more, such as 900G."),
+    "max_macs": _text("N", "Use only the states that cost at most this for a clip, such as 10G."),
     "disk": _text("SIZE", "Room for features, such as 20GB."),
     "keep": _count("Drop a checkpoint only if this many are clearly better."),
     "finalists": _text("SUITE", "Then give the first --keep places this suite, such as quick."),
@@ -99,7 +101,7 @@ OPTIONS: dict[str, Any] = {
     "archive": _switch("--archive", "Also pack the run as a BagIt bag."),
     "with_image": _switch("--with-image", "--archive, with the container images."),
     "include_private": _switch(
-        "--include-private", "Keep your datasets' transcripts, speakers and file names in the run."
+        "--include-private", "Keep your data's transcripts, speakers and file names in the run."
     ),
     "latency": _switch("--latency", "Also measure real-time factor and memory."),
     "tasks": Tasks,

@@ -7,9 +7,10 @@ from pathlib import Path
 from harness.basics.hashing import value_digest
 from harness.contract.audio import BUCKETS
 from harness.contract.base import Input
-from harness.corpora.audio_set import store_audio
+from harness.corpora.audio_set import source_digest, store_audio
 from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Recording
+from harness.corpora.faults import all_faults_named
 from harness.corpora.folders import existing_folder, files_by_stem
 from harness.corpora.librispeech import subset_folder
 from harness.corpora.profiling import standard_lengths
@@ -45,14 +46,18 @@ def standard_audio(store: Store, data: Mapping[str, Path]) -> tuple[UtteranceSet
     return UtteranceSet(id=standard.id, utterances=utterances), audio.input
 
 
-def own_recordings(folder: Path) -> dict[str, Path]:
-    """By utterance id, which is the file's path inside the folder, extension included."""
+def own_recordings(folder: Path, *, named: bool) -> dict[str, Path]:
+    """By utterance id: the file's path inside the folder, or a number that its content decides."""
     folder = existing_folder(folder, "--audio")
-    return {_printable(path.relative_to(folder)): path for path in recordings_under(folder)}
+    paths = recordings_under(folder)
+    if named:
+        return {_printable(path.relative_to(folder)): path for path in paths}
+    with all_faults_named([Recording(path.name, path) for path in paths]):
+        return {f"{n:06}": path for n, path in enumerate(sorted(paths, key=source_digest), 1)}
 
 
-def own_audio(store: Store, folder: Path) -> tuple[UtteranceSet, Input]:
-    files = own_recordings(folder)
+def own_audio(store: Store, folder: Path, *, named: bool = False) -> tuple[UtteranceSet, Input]:
+    files = own_recordings(folder, named=named)
     audio = store_audio(store, [Recording(*item) for item in files.items()], "your recordings")
     by_length = sorted(audio.utterances, key=lambda each: each.samples)
     ranks = {each.id: rank for rank, each in enumerate(by_length)}

@@ -47,7 +47,7 @@ class Model:
     def adapter_digests(self) -> dict[str, str]:
         return folder_digests(self.spec.adapter.folder.path) if self.spec.adapter else {}
 
-    def require_nothing_missed(self, loading: Loading) -> None:
+    def require_nothing_withheld(self, loading: Loading) -> None:
         """A result, stored or new, holds only while what its adapter did not find is absent."""
         require_absent(loading.not_found, self.origins)
 

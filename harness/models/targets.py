@@ -87,14 +87,19 @@ def read_target(typed: str) -> Target:
         )
     if typed.lower().startswith(_PIPELINE_PREFIX):
         return _pipeline_target(typed[len(_PIPELINE_PREFIX) :].upper())
-    if path.suffix.lower() not in _FILE_SUFFIXES:
-        hub_id = re.fullmatch(rf"({HUB_ID})(?:@([\w.-]+))?", typed)
-        if hub_id and not path.parent.is_dir():
-            source = RemoteCheckpoint(hub=hub_id[1], revision=hub_id[2])
-            return Target(Manifest(name=typed, family="transformers", checkpoint=source), Path())
-        if len(path.parts) <= 1:
-            raise InputError(f"Unknown model '{typed}'.", suggest(typed, bundled))
+    if source := hub_source(typed):
+        return Target(Manifest(name=typed, family="transformers", checkpoint=source), Path())
+    if path.suffix.lower() not in _FILE_SUFFIXES and len(path.parts) <= 1:
+        raise InputError(f"Unknown model '{typed}'.", suggest(typed, bundled))
     raise missing_file(path)
+
+
+def hub_source(typed: str) -> RemoteCheckpoint | None:
+    """The model on the Hub that this names, unless it may be a path."""
+    path, found = user_path(typed), re.fullmatch(rf"({HUB_ID})(?:@([\w.-]+))?", typed)
+    if not found or path.suffix.lower() in _FILE_SUFFIXES or path.parent.is_dir():
+        return None
+    return RemoteCheckpoint(hub=found[1], revision=found[2])
 
 
 def read_manifest(path: Path) -> Target:

@@ -97,7 +97,7 @@ class Evaluation:
         return result, finished.folder
 
     def note_loading(self, loading: Loading) -> None:
-        self.model.require_nothing_missed(loading)
+        self.model.require_nothing_withheld(loading)
         self.loadings.append(loading)
 
     def run(self, executor: Executor, job: Job, family: Family, label: str) -> Finished:
@@ -145,8 +145,8 @@ def catching_failure(evaluations: Iterable[Evaluation]) -> Iterator[None]:
             each.errors.append(explained(error))
 
 
-def on_machine(job: ExtractJob, executor: Executor, *, bfloat16: bool = False) -> ExtractJob:
-    chosen = {"device": executor.device, "bfloat16": bfloat16 and executor.has_bfloat16}
+def on_machine(job: ExtractJob, executor: Executor) -> ExtractJob:
+    chosen = {"device": executor.device, "bfloat16": job.bfloat16 and executor.has_bfloat16}
     return job.model_copy(update=chosen)
 
 

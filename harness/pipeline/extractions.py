@@ -30,7 +30,7 @@ class Reader:
 class Extraction:
     """One model's pass over one set of clips, as deep as its deepest reader needs."""
 
-    # The machine that runs it adds its device and precision.
+    # The machine that runs it adds its device, and may lack bfloat16.
     job: ExtractJob
     states: int
     feature_bytes: int
@@ -57,6 +57,8 @@ def list_extractions(plan: Plan, evaluations: Iterable[Evaluation]) -> tuple[Ext
         prepared = plan.tasks[reader.task]
         spec = deepest.model.spec_for(prepared.record.kind)
         job = deepest.extract_job(plan, spec, prepared.audio, prepared.form)
+        # The check of one cut would decide for all, so that none got what it gets alone.
+        job = job.model_copy(update={"bfloat16": plan.settings.bfloat16 and spec.depth is None})
         size = profile.layers * _bytes_a_state(profile, prepared)
         extractions.append(Extraction(job, profile.layers, size, tuple(r for *_, r in group)))
     return tuple(extractions)

@@ -49,7 +49,7 @@ class Features(Mapping[str, NDArray[np.float32]]):
 
 
 def features(request: FeaturesRequest) -> Features:
-    asked = outline("run", as_request(request, strict=True))
+    asked = outline("run", as_request(request, strict=True, include_private=True))
     with dispatching(asked.request) as dispatcher:
         plan, (model, *others) = ready(asked, dispatcher)
         if others or not isinstance(model, Model):
@@ -61,7 +61,8 @@ def features(request: FeaturesRequest) -> Features:
         stored = ExtractResult.read(folder / RESULT_FILE)
         audio = existing_folder(Path(request.audio), "--audio")
         names = {
-            id: path.relative_to(audio).as_posix() for id, path in own_recordings(audio).items()
+            id: path.relative_to(audio).as_posix()
+            for id, path in own_recordings(audio, named=True).items()
         }
         files = {names[u.id]: folder / frames_file(i) for i, u in enumerate(stored.utterances)}
         if request.out:

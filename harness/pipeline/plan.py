@@ -161,7 +161,7 @@ def profiled_audio(outline: Outline, store: Store) -> ProfiledAudio:
     from harness.corpora.profiling_audio import own_audio, standard_audio
 
     if folder := outline.request.audio:
-        return own_audio(store, user_path(folder))
+        return own_audio(store, user_path(folder), named=outline.settings.include_private)
     return standard_audio(store, outline.request.corpora)
 
 

@@ -2,7 +2,7 @@
 
 import getpass
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ from harness.errors import InputError
 from harness.fetch.network import without_secrets
 from harness.models.manifest import Manifest
 from harness.models.model import Model
+from harness.models.targets import hub_source
 from harness.pipeline.command import HIDDEN
 from harness.pipeline.plan import Outline
 
@@ -47,11 +48,18 @@ _SHORTEST_SECRET = 4
 
 
 class Scrubber:
-    def __init__(self, folders: Iterable[Path], secrets: Iterable[str] = ()) -> None:
-        """`folders` are those that hold the run's inputs and its store."""
-        known = [Path.home(), Path.cwd(), *folders]
+    def __init__(
+        self, folders: Iterable[Path], secrets: Iterable[str] = (), typed: Sequence[Path] = ()
+    ) -> None:
+        """`folders` are those that hold the run's inputs and its store; `typed` may be relative."""
+        known = [Path.home(), Path.cwd(), *folders, *(each.parent for each in typed)]
         spellings = {str(form) for each in known for form in (each.absolute(), each.resolve())}
         patterns = [re.escape(each) for each in sorted(spellings - {"/"}, key=len, reverse=True)]
+        patterns += [
+            f"{re.escape(str(each.parent))}(?=/{re.escape(each.name)})"
+            for each in typed
+            if each.parent.name
+        ]
         with suppress(KeyError, OSError):  # A container's user may have no name.
             patterns.append(rf"(?:/[\w.-]+)*/{re.escape(getpass.getuser())}")
         self._folders = re.compile(rf"(?:(?<![\w/])|(?<=file://))(?:{'|'.join(patterns)})(?![\w-])")
@@ -63,14 +71,13 @@ class Scrubber:
         typed = [*request.typed_targets, request.checkpoint, request.suite, request.anchors]
         folders = [store, *request.corpora.values(), *request.datasets.values()]
         folders += [user_path(each) for each in (request.audio, request.audio_root) if each]
-        folders += [
-            path.parent for each in typed if each and (path := user_path(each)).is_absolute()
-        ]
+        paths = [user_path(each) for each in typed if each and not hub_source(str(each))]
         for checkpoint in filter(None, (model.spec.checkpoint for model in models)):
             folders += [file.path.parent for file in filter(None, [checkpoint.file])]
             folders += [file.path.parent for file in checkpoint.folder.values()]
         # An adapter may print its options, and a traceback may quote them.
-        return cls(folders, (each for m in models for each in _secrets(m.manifest.model_dump())))
+        secrets = (each for m in models for each in _secrets(m.manifest.model_dump()))
+        return cls(folders, secrets, paths)
 
     def __call__(self, text: str) -> str:
         text = _ADDRESS.sub(lambda address: without_secrets(address[0]), text)

@@ -9,13 +9,12 @@ from typing import Any
 from harness.contract.base import RESULT_FILE, Input
 from harness.contract.features import ExtractJob
 from harness.contract.linear import Fold, LinearJob, LinearResult, cut_file
-from harness.contract.probes import Output, ProbeJob, ProbeResult, TaskJob
+from harness.contract.probes import ProbeJob, ProbeResult, TaskJob
 from harness.jobs.execute import Executor, Finished
 from harness.pipeline.evaluation import Evaluation, catching_failure, on_machine
 from harness.pipeline.extractions import Extraction, Reader
 from harness.pipeline.plan import Plan
 from harness.results.quality import LinearProbe, TrainedProbe
-from harness.tasks.measures import without_text
 
 
 def probe(
@@ -51,7 +50,7 @@ class _Jobs:
         cls, extraction: Extraction, plan: Plan, by_name: dict[str, Evaluation], executor: Executor
     ) -> _Jobs:
         readers = [(by_name[r.model], r) for r in extraction.readers if r.model in by_name]
-        job = on_machine(extraction.job, executor, bfloat16=plan.settings.bfloat16)
+        job = on_machine(extraction.job, executor)
         key = executor.key(job, readers[0][0].model.family)
         # Named by their key, not their bytes, so that a stored probe outlives its features.
         features = Input(path=executor.store.path(job.stage, key), sha256=key)
@@ -89,12 +88,6 @@ class _Jobs:
         self, reader: Reader, job: TaskJob, finished: Finished
     ) -> TrainedProbe | LinearProbe:
         prepared = self.plan.tasks[job.task]
-        is_private = prepared.record.is_own and not self.plan.settings.include_private
-
-        def public(outputs: list[Output]) -> list[Output]:
-            has_transcripts = not prepared.record.classes
-            return list(map(without_text, outputs)) if is_private and has_transcripts else outputs
-
         provenance: dict[str, Any] = {
             "extraction": self.key,
             "extracted_utterances": prepared.utterances,
@@ -103,7 +96,9 @@ class _Jobs:
         if isinstance(job, ProbeJob):
             trained = finished.result(ProbeResult)
             trials = [
-                trial.model_copy(update={"outputs": trial.outputs and public(trial.outputs)})
+                trial.model_copy(
+                    update={"outputs": trial.outputs and prepared.published(trial.outputs)}
+                )
                 for trial in trained.trials
             ]
             return TrainedProbe(
@@ -115,7 +110,7 @@ class _Jobs:
         has_cuts = isinstance(job, LinearJob) and job.cuts
         file = cut_file(reader.states) if has_cuts else RESULT_FILE
         fitted = LinearResult.read(finished.folder / file)
-        fields = dict(fitted) | {"outputs": public(fitted.outputs)}
+        fields = dict(fitted) | {"outputs": prepared.published(fitted.outputs)}
         return LinearProbe(**fields, **provenance, tried_bfloat16=self.extract.bfloat16)
 
 

@@ -166,7 +166,10 @@ def _with_inputs(
         missing.append(InputError(cause, "Pass them with --audio DIR."))
     elif request.audio or needs_audio or (asked.settings.extract and not recipe):
         with _noting(missing):
-            audio = if_reachable(profiled_audio, asked, store)
+            # Before schema 3, recordings always went by their names.
+            is_named = original.settings.include_private or original.schema_version < 3
+            naming = asked.with_settings(include_private=is_named)
+            audio = if_reachable(profiled_audio, naming, store)
             if had_audio and isinstance(audio, UnreachableError):
                 raise audio
     elif recipe:

@@ -139,6 +139,7 @@ class _Output:
 
 @dataclass(frozen=True, kw_only=True)
 class ProfileRequest(ModelOptions, _Output, _Inputs, _OfTargets):
+    include_private: bool = False
     latency: bool = False
     strict: bool = False
     archive: bool = False
@@ -157,7 +158,9 @@ class Request(ProfileRequest):
     dataset: NamedPaths = None
     column: TypedColumns = None
     audio_root: PathLike | None = None
-    include_private: bool = False
+    by: str | None = None
+    predictions: PathLike | None = None
+    max_macs: int | float | str | None = None
     bfloat16: bool = True
     tasks: str | Sequence[str] | None = None
     seed: int = 1337
@@ -213,7 +216,6 @@ class Request(ProfileRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class ScreenRequest(Request):
-    max_macs: int | float | str | None = None
     disk: int | float | str | None = None
     keep: int = 3
     finalists: PathLike | None = None

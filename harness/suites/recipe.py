@@ -181,6 +181,12 @@ class Recipe(Record):
         """The paper's task whose data a task without a dataset gets."""
         return _paper_task(str(self.tasks[task].kind)) if task in self.tasks else task
 
+    def is_proven(self, task: str) -> bool:
+        """Whether its probe may decide a screening. A dataset's always may."""
+        if task in self.tasks and self.tasks[task].dataset:
+            return True
+        return KINDS[PAPER_TASKS[self.stand_in(task)].kind].learners[self.probing].proven
+
     def training_of(self, task: str, kind: str, *, sweep: bool) -> Training | None:
         if self.training is None:
             return None

@@ -2,17 +2,20 @@ import os
 import re
 import shutil
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 
+from harness.corpora import profiling_audio
 from harness.corpora.audio_set import store_audio
 from harness.corpora.decode import LONGEST_SECONDS
 from harness.corpora.mixing import NoisySpeech, RecordedNoise
-from harness.corpora.profiling_audio import own_audio, own_recordings
 from harness.errors import HarnessError, InputError
 from tests.corpora.encodings import FILES
 from tests.corpora.layouts import read_audio_set, write_audio, write_text
+
+own_audio = partial(profiling_audio.own_audio, named=True)
 
 
 def tone(seconds=0.5, rate=16_000, hertz=440):
@@ -158,7 +161,7 @@ def test_ids_are_distinct_and_lead_back_to_the_files(store, tmp_path):
     for file in files:
         file.write_bytes(FILES["alac.m4a"]())
     ids = [each.id for each in own_audio(store, folder)[0].utterances]
-    assert own_recordings(folder) == dict(zip(ids, files, strict=True))
+    assert profiling_audio.own_recordings(folder, named=True) == dict(zip(ids, files, strict=True))
 
 
 def test_channels_that_cancel_are_listed_on_every_run(store, folder):

@@ -33,7 +33,7 @@ def loud_and_quiet(store, tmp_path):
     (tmp_path / "audio").mkdir()
     for name, level in (("loud", 0.5), ("quiet", 0.1)):
         soundfile.write(tmp_path / "audio" / f"{name}.wav", level * np.sin(range(8080)), 16_000)
-    found, audio = own_audio(store, tmp_path / "audio")
+    found, audio = own_audio(store, tmp_path / "audio", named=True)
     lengths = [Length(id=u.id, samples=u.samples, bucket=u.bucket) for u in found.utterances]
     return {"lengths": lengths, "audio": audio}
 

@@ -95,6 +95,8 @@ def test_own_recordings_get_no_leaderboard_comparison(harness, data, tmp_path):
     report = (tmp_path / "run" / "report.md").read_text()
     assert "resampled" in report
     assert "mixed down" in report
+    held = "".join(file.read_text() for file in (tmp_path / "run").rglob("*") if file.is_file())
+    assert [name for name in ("awkward", "LJ002", "stereo_8bit", "mono_c0") if name in held] == []
 
 
 def test_it_works_when_installed_from_a_wheel_or_a_git_url(store, tmp_path):

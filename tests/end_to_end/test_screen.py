@@ -1,11 +1,19 @@
 """Screening, through the real command."""
 
 import json
+import re
 import shutil
 import signal
+from types import SimpleNamespace
 
+import pytest
 from tensorboardX.proto.event_pb2 import Event
 
+from harness import api
+from harness.pipeline.evaluation import Evaluation
+from harness.pipeline.request import ScreenRequest
+from harness.pipeline.screening import watch
+from harness.pipeline.screening.outlines import first_round
 from tests.corpora.layouts import small_quick
 from tests.end_to_end.support import (
     DEAF,
@@ -89,6 +97,13 @@ def test_watching_takes_each_checkpoint_once_it_is_whole(harness, data, tmp_path
         shutil.copy(whole, folder / "step-200.pt")
         wait_for(lambda: screened() == dict.fromkeys(["step-100", "step-200", "fbank"], "ok"))
         wait_for(lambda: "2 screened; first: step-100, step-200" in host.stderr.readline())
+        broken = tiny_model()
+        for parameter in broken.parameters():
+            parameter.data.fill_(float("nan"))
+        save_torchaudio(broken, folder / "step-300.pt")
+        wait_for(lambda: screened().get("step-300") == "failed")
+        wait_for(lambda: re.match("step-300 failed: .*NaN", host.stderr.readline()))
+        wait_for(lambda: "2 screened, 1 failed; first" in host.stderr.readline())
         host.send_signal(signal.SIGINT)
         host.communicate(timeout=20)
     assert host.returncode == 0
@@ -97,3 +112,41 @@ def test_watching_takes_each_checkpoint_once_it_is_whole(harness, data, tmp_path
         100,
         200,
     }
+
+
+def test_a_checkpoint_that_is_deleted_after_its_extraction_keeps_its_result(
+    store, data, tmp_path, monkeypatch
+):
+    checkpoint = save_torchaudio(tiny_model(), tmp_path / "step-1.pt")
+    extract = Evaluation.extract
+
+    def extract_and_delete(*arguments):
+        found = extract(*arguments)
+        checkpoint.unlink(missing_ok=True)
+        return found
+
+    def wait_or_interrupt(_seconds):
+        if not checkpoint.exists():
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Evaluation, "extract", extract_and_delete)
+    monkeypatch.setattr(watch, "time", SimpleNamespace(sleep=wait_or_interrupt))
+    dataset = {"digits": write_digits(data, tmp_path)}
+    run = api.screen(checkpoint, watch=True, dataset=dataset, runtime="venv")
+    assert [(m.name, list(m.tasks)) for m in run.results.models] == [
+        (name, ["digits"]) for name in ("step-1", "fbank")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "tasks"),
+    [
+        ({}, ["asr", "sid"]),
+        ({"suite": "linear"}, ["asr", "sid"]),
+        ({"tasks": "sid,ss"}, ["sid", "ss"]),
+        ({"suite": "quick"}, ["asr", "sid", "se", "ss"]),
+    ],
+)
+def test_unproven_tasks_are_left_out_unless_they_are_asked_for(options, tasks):
+    asked = first_round(ScreenRequest("fbank", **options))
+    assert asked.recipe.chosen_tasks(asked.settings.tasks) == tasks

@@ -38,7 +38,9 @@ def test_folders_names_and_tokens_are_hidden(monkeypatch, text, public):
 
 def test_the_command_keeps_its_options_but_not_its_folders():
     request = Request(
-        ["manifests/a.yaml", "/home/me/b.pt", "org/model"],
+        ["manifests/a.yaml", "/home/me/b.pt", "org/model", "Clinic/c.pt"],
+        suite="Clinic/recipe.yaml",
+        audio="patient-anna",
         data=["noise=~/n"],
         dataset={"calls": "patients/jones.csv"},
         out="../me/o",
@@ -47,9 +49,17 @@ def test_the_command_keeps_its_options_but_not_its_folders():
         account="x",
     )
     assert " ".join(public_command(request, "run")) == (
-        "harness run manifests/a.yaml .../b.pt org/model --data noise=.../n --out .../o "
-        "--no-normalize --dataset calls=... --executor slurm --account ..."
+        "harness run manifests/a.yaml .../b.pt org/model .../c.pt --data noise=... --audio ... "
+        "--out .../o --no-normalize --suite .../recipe.yaml --dataset calls=... --executor slurm "
+        "--account ..."
     )
+
+
+def test_a_relative_folder_is_hidden_in_messages_but_not_where_it_is_a_word(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scrub = Scrubber.of_run(outline("run", Request("Clinic/c.pt")), Path("/store"), [])
+    assert scrub(f"Clinic/c.pt, {tmp_path}/Clinic/d.pt") == ".../c.pt, .../d.pt"
+    assert scrub("A Clinic") == "A Clinic"
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ class Project:
     def gain(self, *arguments, **keywords):
         model = self.model(*arguments, **keywords)
         loaded = load(model.spec)
-        model.require_nothing_missed(loaded.loading)
+        model.require_nothing_withheld(loaded.loading)
         return loaded.states.item()
 
 
@@ -112,12 +112,12 @@ def project(tmp_path, store, monkeypatch):
 def test_an_optional_file_is_applied_or_named(name, code, project):
     before = project.model(code)
     stored = load(before.spec)
-    before.require_nothing_missed(stored.loading)
+    before.require_nothing_withheld(stored.loading)
     assert stored.states.item() == 1
 
     project.add(f"code/{name}")
     with pytest.raises(InputError, match=rf"code/{name.partition('/')[0]}.* under `files`"):
-        project.model(code).require_nothing_missed(stored.loading)
+        project.model(code).require_nothing_withheld(stored.loading)
     assert project.gain(code, f"files: [{name}]") == 7
 
 

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from harness.errors import InputError
-from harness.pipeline.plan import Outline, outline
+from harness.pipeline.plan import Outline, outline, prepared_suite
 from harness.pipeline.request import ScreenRequest, as_request, quantity
+from harness.store.entries import Store
+from harness.suites.recipe import Suite
 
 
 def first_round(request: ScreenRequest) -> Outline:
@@ -19,7 +21,20 @@ def first_round(request: ScreenRequest) -> Outline:
     asked = outline("screen", first, request)
     if asked.recipe is None:
         raise InputError("Screening needs probes.", "For cost alone, use `harness profile`.")
-    return asked.with_settings(extract=False)
+    probing = asked.with_settings(extract=False)
+    return probing if request.task_names else _without_unproven(probing, asked.recipe)
+
+
+def _without_unproven(asked: Outline, suite: Suite) -> Outline:
+    """Such tasks could decide nothing, so they would only take time."""
+    tasks = list(filter(suite.recipe.is_proven, suite.recipe.task_names))
+    if tasks == suite.recipe.task_names:
+        return asked
+    proven = asked.with_settings(tasks=tasks)
+    if asked.anchors:  # They hold only for all the tasks of the run that saved them.
+        prepared = prepared_suite(suite, replace(proven, anchors=None), Store.default())
+        return proven if prepared.protocol == asked.anchors.contents.protocol else asked
+    return proven
 
 
 def final_round(request: ScreenRequest) -> Outline:

@@ -27,7 +27,7 @@ from harness.pipeline.screening.tensorboard import write_scalars
 # A checkpoint counts as written once none of its files has changed for this long.
 SETTLE_SECONDS = 5.0
 
-# Each file's name, size and time.
+# Each file's name, size and time of change, which no trainer can set.
 Stamp = tuple[tuple[str, int, int], ...]
 
 
@@ -47,7 +47,8 @@ def watch(request: ScreenRequest) -> Run:
         except KeyboardInterrupt:
             if watcher.run is None:
                 raise
-            return watcher.run
+            # Each failure has had its line and is in the report. The watch itself did its job.
+            return replace(watcher.run, errors={})
 
 
 class _Watcher:
@@ -68,11 +69,18 @@ class _Watcher:
         for typed, stamp in before.items():
             is_new = typed not in self._done or self._done[typed][0] != stamp
             if is_new and _stamp(typed) == stamp:
-                outcome = self._evaluate(typed, list(before))
-                # Writing may only have paused. Then this result is of no whole checkpoint.
-                if outcome and _stamp(typed) == stamp:
-                    self._done[typed] = (stamp, outcome)
-                    self._publish()
+                self._take(typed, stamp, list(before))
+
+    def _take(self, typed: str, stamp: Stamp, present: list[str]) -> None:
+        if (outcome := self._evaluate(typed, present)) is None:
+            return
+        if outcome.error and _stamp(typed) not in (stamp, ()):
+            say(f"{outcome.name} changed while it was read, and will be taken again.", "yellow")
+            return
+        if outcome.error:
+            say(f"{outcome.name} failed: {outcome.error}", "red")
+        self._done[typed] = (stamp, outcome)
+        self._publish()
 
     def _evaluate(self, typed: str, present: list[str]) -> Outcome | None:
         """None for FBANK, which comes along with the first checkpoint."""
@@ -106,7 +114,9 @@ class _Watcher:
             write_scalars(run.results, user_path(self._request.tensorboard))
         leaders = [e.name for e in outcomes if isinstance(e, Evaluation) and e.position == 1]
         report = f" Report: {self.run.folder / 'report.html'}" if self.run.folder else ""
-        say(f"{len(self._done)} screened; first: {', '.join(leaders) or 'none'}.{report}")
+        failed = sum(bool(outcome.error) for _, outcome in self._done.values())
+        count = f"{len(self._done) - failed} screened" + f", {failed} failed" * bool(failed)
+        say(f"{count}; first: {', '.join(leaders) or 'none'}.{report}")
 
 
 def _stamp(typed: str) -> Stamp:
@@ -115,4 +125,4 @@ def _stamp(typed: str) -> Stamp:
         stats = {str(file): file.stat() for file in (path, *path.rglob("*")) if file.is_file()}
     except FileNotFoundError:  # Training deleted it just now.
         return ()
-    return tuple((name, stat.st_size, stat.st_mtime_ns) for name, stat in sorted(stats.items()))
+    return tuple((name, stat.st_size, stat.st_ctime_ns) for name, stat in sorted(stats.items()))
