@@ -15,7 +15,7 @@ import pytest
 
 from harness.corpora.datasets.dataset import declared_columns
 from harness.corpora.datasets.describing import described
-from harness.corpora.datasets.grouping import part_alike
+from harness.corpora.datasets.names import part_alike
 from harness.errors import InputError
 from harness.pipeline.plan import outline
 from harness.pipeline.request import Request
@@ -219,6 +219,7 @@ def test_esc_10_whose_folds_are_in_the_files_names(tmp_path):
 def test_a_takes_number_in_a_files_name_is_no_fold(tmp_path):
     for n in range(30):
         record(tmp_path / "ab"[n % 2] / f"{n % 2}_{'xyz'[n % 3]}_{n // 6}.wav", n)
+    write(tmp_path / "logs" / "train.json", "[0.3, 0.2]")
     assert read(tmp_path).reading == "path, label"
 
 

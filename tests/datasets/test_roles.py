@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from harness.corpora.datasets.grouping import part_alike
+from harness.corpora.datasets.names import part_alike
 from harness.errors import InputError
 from tests.datasets.made import (
     facts,
@@ -88,7 +88,7 @@ def test_a_person_by_another_name_is_the_speaker(people, table, name):
     assert meaning(read(table(renamed(people, speaker=name)))) == clean
 
 
-@pytest.mark.parametrize("name", ["vp", "Sprecher", "who is it", "話者"])
+@pytest.mark.parametrize("name", ["vp", "ID", "sample_id", "Sprecher", "who is it", "話者"])
 def test_a_column_within_which_the_label_never_varies_is_asked_about(people, table, name):
     rows = [row | {"speaker": "abcdefghijkl"[n % 12] * 2} for n, row in enumerate(people)]
     path = table(renamed(rows, speaker=name))
@@ -108,6 +108,18 @@ def test_ids_are_asked_about_where_no_speaker_is_known(people, table):
 def test_only_what_joins_speakers_matters_beside_them(people, table):
     assert read(table(adding(people, visit=lambda n: f"v{n % 24}"))).rows[0].group == ""
     assert "group=clinic" in options_offered(table(adding(people, clinic=lambda n: n % 4)))
+
+
+def test_a_column_that_a_given_split_cuts_through_is_not_applied_unasked(people, table):
+    rows = adding(without(people, "speaker"), split=lambda n: ("train", "test")[n > 79])
+    assert read(table(adding(rows, fsid=lambda n: (n // 8, n % 2)))).rows[0].group
+    assert "group=fsid" in options_offered(table(adding(rows, fsid=lambda n: n % 8)))
+
+
+def test_two_kinds_of_people_are_not_two_speakers(people, table):
+    path = table(adding(without(people, "speaker"), caller=lambda n: ("agent", "client")[n > 59]))
+    assert options_offered(path) == ["speaker=caller", "ignore=caller"]
+    assert read(f"{path}:caller").column == "caller"
 
 
 def test_several_groups_are_all_kept_together(people, table):
@@ -238,6 +250,13 @@ def test_times_in_doubt_are_asked_about(segments, table, form, answers):
     path = table(timed(segments, *form))
     assert set(answers) <= set(options_offered(path))
     assert meaning(read(path, column=answers)) == clean
+
+
+@pytest.mark.parametrize("cell", ["about 3", "#REF!"])
+def test_one_bad_time_is_named_and_does_not_hide_its_column(segments, table, cell):
+    rows = timed(segments, "start", "finish")
+    rows[0]["finish"] = cell
+    assert f"line 2: '{cell}' is not a time" in refusal(table(rows))
 
 
 def test_times_within_the_recording_that_a_clip_was_cut_from(people, table):

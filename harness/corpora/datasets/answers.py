@@ -8,13 +8,13 @@ from collections.abc import Collection
 from harness.corpora.datasets.columns import (
     PHONE_COLUMNS,
     is_called_an_id,
+    is_mostly,
     is_number,
     plain,
     role_of,
     words_of,
 )
-from harness.corpora.datasets.grouping import part_alike
-from harness.corpora.datasets.names import as_name, case_in_doubt
+from harness.corpora.datasets.names import as_name, case_in_doubt, part_alike
 from harness.corpora.datasets.roles import ANSWERS, Roles, column_called, option
 from harness.corpora.split import SPLITS
 from harness.errors import InputError
@@ -126,7 +126,12 @@ def _only_answer(roles: Roles, kind: str | None) -> str:
             f"Put the column after the path, as in {shlex.quote(f'{sheet.path}:{names[0]}')}.",
         )
     # Without a header, only their values tell the columns apart.
-    choices.sort(key=lambda key: (not _are_sentences(sheet.column(key)), _are_numbers(roles, key)))
+    choices.sort(
+        key=lambda key: (
+            not _are_sentences(sheet.column(key)),
+            is_mostly(is_number, sheet.column(key)),
+        )
+    )
     options = [option("text" if _are_sentences(sheet.column(k)) else "label", k) for k in choices]
     raise InputError(
         f"{sheet.path} has no header to say what to learn: the column "
@@ -141,7 +146,7 @@ def _role_by_values(roles: Roles, key: str) -> str:
         return "label"
     if role_of(key) == "text" or (role_of(key) is None and _are_sentences(cells)):
         return "text"
-    if len(values) <= 2 or not _are_numbers(roles, key):
+    if len(values) <= 2 or not is_mostly(is_number, cells):
         return "label"
     if roles.hint(key) == "amount" and not is_called_an_id(name):
         return "value"
@@ -153,12 +158,6 @@ def _role_by_values(roles: Roles, key: str) -> str:
         return "value"
     roles.ask(key, "holds numbers that may be classes or amounts", "label", "value")
     return "label"
-
-
-def _are_numbers(roles: Roles, key: str) -> bool:
-    """A few that are not are faults to name, and do not make classes of the rest."""
-    cells = list(filter(None, roles.sheet.column(key)))
-    return sum(map(is_number, cells)) >= 0.9 * len(cells)
 
 
 def _are_sentences(cells: list[str]) -> bool:

@@ -1,7 +1,9 @@
 """What columns and splits are called, and how numbers and times are written."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import islice
 from typing import Literal
 from unicodedata import normalize
 
@@ -13,7 +15,7 @@ Role = Literal[
 ]
 Hint = Literal[
     "person", "source", "split", "fold", "start", "end", "duration", "channel",
-    "class", "amount", "detail",
+    "class", "amount", "item", "detail",
 ]  # fmt: skip
 # "eval" is dev beside a test split, and otherwise test.
 WrittenSplit = Split | Literal["eval"]
@@ -52,10 +54,10 @@ _HINTS: dict[Hint, str] = {
     "class": "label class category cat type band bin target digit",
     "amount": "value age mos score rating severity arousal activation valence dominance height "
     "weight year intelligibility fluency quality snr confidence",
+    "item": "utterance utt segment sample take repetition rep trial attempt row index idx line",
     "detail": "note comment remark description gender sex date timestamp vote upvote downvote rate "
-    "sr size byte bit depth format codec channels count take repetition rep trial attempt row "
-    "index idx line licence license url sentence prompt utterance utt segment sample locale "
-    "language lang",
+    "sr samplerate size byte bit depth format codec channels count licence license url sentence "
+    "prompt phrase text transcript transcription locale language lang",
 }
 _HINTED = {word: hint for hint, words in _HINTS.items() for word in words.split()}
 _IDENTIFYING = ("id", "ids", "uid", "uuid", "no", "nr", "num", "number", "code", "name", "key")
@@ -138,6 +140,12 @@ def split_within(name: str) -> WrittenSplit | None:
 def fold_called(word: str) -> str | None:
     found = re.fullmatch(r"fold[\W_]*(\d+)", word.casefold())
     return found and found[1]
+
+
+def is_mostly(holds: Callable[[str], bool], cells: list[str]) -> bool:
+    """Of a column's first values. A few odd ones are faults, to be named with their lines."""
+    first = list(islice(filter(None, cells), 200))
+    return sum(map(holds, first)) >= 0.8 * len(first) > 0
 
 
 def is_number(written: str) -> bool:

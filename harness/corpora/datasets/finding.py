@@ -5,14 +5,17 @@ import re
 import shlex
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from harness.basics.paths import user_path
+from harness.corpora.datasets.columns import is_mostly
 from harness.corpora.datasets.roles import Roles
 from harness.corpora.datasets.sheet import Sheet, Written
+from harness.corpora.decode import Header, read_header
 from harness.corpora.folders import LEVELS_DOWN, subfolders
 from harness.corpora.recordings import RECORDING_SUFFIXES
 from harness.errors import InputError
@@ -24,6 +27,8 @@ _Way = Callable[[str, tuple[Path, ...]], Path | None]
 # As SpeechBrain's $data_root/ and {data_root}/.
 _PLACEHOLDER = re.compile(r"^(\$\w+|\$?\{\w+\})/+")
 _MOST_FOLDERS = 50_000
+# Enough to tell what a column's numbers count.
+_FILES_OPENED = 50
 
 
 def is_audio_name(cell: str) -> bool:
@@ -38,7 +43,7 @@ def find_files(roles: Roles) -> dict[str, Files]:
     sheet = roles.sheet
     likely = roles.columns["path"] or [
         *roles.named("path"),
-        *(key for key in roles.open() if _names_audio(sheet.column(key))),
+        *(key for key in roles.open() if is_mostly(is_audio_name, sheet.column(key))),
     ]
     below = _Below(sheet)
     ways: list[_Way] = [_as_written, below.only]
@@ -81,8 +86,19 @@ def refuse_if_elsewhere(sheet: Sheet, key: str) -> None:
         raise InputError(f"{row.place}: {no_file(sheet, row, written).cause}", f"Add {options}.")
 
 
-def _names_audio(cells: list[str]) -> bool:
-    return 2 * sum(map(is_audio_name, cells[:100])) > len(cells[:100])
+def files_recur(files: Files) -> bool:
+    """Whether more than the odd recording has several rows."""
+    found = list(filter(None, files))
+    return len(set(found)) < 0.9 * len(found)
+
+
+def first_headers(files: Iterable[Path | None]) -> dict[Path, Header]:
+    """Of the first files. One that cannot be read is named later, with its line."""
+    headers = {}
+    for file in islice(dict.fromkeys(filter(None, files)), _FILES_OPENED):
+        with suppress(InputError):
+            headers[file] = read_header(file)
+    return headers
 
 
 def _folders(sheet: Sheet, row: Written) -> tuple[Path, ...]:

@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +97,7 @@ def as_cells(entry: Mapping[str, object]) -> dict[str, str]:
     """As a table would hold it, with semicolons between the labels of a list."""
 
     def cell(value: object) -> str:
-        return str(value) if isinstance(value, str | int | float | timedelta) else ""
+        return str(value) if isinstance(value, str | int | float | Decimal | timedelta) else ""
 
     return {
         key: ";".join(filter(None, map(cell, value)))

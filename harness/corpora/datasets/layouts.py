@@ -116,6 +116,7 @@ def _read_folder(folder: Path, sheet: Sheet, levels: int) -> None:
         # As meta/ beside audio/.
         if len(apart) > 1:
             raise _either(apart)
+        say(f"Reading the table in {apart[0]}.")
         _read_folder(apart[0], sheet, 0)
     else:
         for other in _lists_in(folder):
@@ -166,10 +167,18 @@ def _lists_in(folder: Path) -> list[Path]:
 
 def _tables_in(folder: Path) -> list[Path]:
     files = _lists_in(folder)
+    found = _readable_tables(files)
+    # A broken table is named for what is wrong with it, rather than passed over.
+    covered = {None, *(split_within(path.name) for path in found)}
+    found += (p for p in files if split_within(p.name) not in covered and _suffix(p) != ".tar")
+    return found or list(filter(_is_metadata, files))
+
+
+def _readable_tables(files: list[Path]) -> list[Path]:
     readers = {path: _reader(path) for path in files if _suffix(path) in (*_TABLES, *_JSON)}
     unnamed = [path for path in readers if readers[path] is read_table and _certainty(path) == 1]
     # Cuts hold all that the manifests they were made from do.
-    found = (
+    return (
         [path for path, reader in readers.items() if reader is lhotse.read_cuts]
         or [path for path, reader in readers.items() if reader is lhotse.read_supervisions]
         or [path for path, reader in readers.items() if reader and path not in unnamed]
@@ -178,17 +187,12 @@ def _tables_in(folder: Path) -> list[Path]:
         or [path for path in files if _suffix(path) == ".xlsx" and is_workbook_of_recordings(path)]
         or unnamed
     )
-    # A broken table is named for what is wrong with it, rather than passed over.
-    covered = {None, *(split_within(path.name) for path in found)}
-    found += (
-        path for path in files if split_within(path.name) not in covered and _suffix(path) != ".tar"
-    )
-    return found or list(filter(_is_metadata, files))
 
 
 def _holds_only_tables(folder: Path) -> bool:
     try:
-        return not any(is_audio_name(p.name) for p in folder.iterdir()) and bool(_tables_in(folder))
+        has_audio = any(is_audio_name(path.name) for path in folder.iterdir())
+        return not has_audio and bool(_readable_tables(_lists_in(folder)))
     except (OSError, InputError):
         return False
 

@@ -6,11 +6,12 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.corpora.datasets import grouping, spans
+from harness.corpora.datasets import dividing, grouping, spans
 from harness.corpora.datasets.answers import choose_answer, requested_column
+from harness.corpora.datasets.channels import channel_of, find_channel
 from harness.corpora.datasets.columns import WrittenSplit, fold_called, number, split_called
 from harness.corpora.datasets.finding import Files, find_files, no_file, refuse_if_elsewhere
-from harness.corpora.datasets.names import merged_names
+from harness.corpora.datasets.names import merged, merged_names
 from harness.corpora.datasets.problems import Place, Problems
 from harness.corpora.datasets.roles import ANSWERS, Roles, column_called
 from harness.corpora.datasets.sheet import Sheet
@@ -116,8 +117,8 @@ def _listing(
 
 
 def _find_divisions(roles: Roles, files: Files) -> None:
-    grouping.find_split(roles)
-    spans.find_channel(roles, files)
+    dividing.find_split(roles)
+    find_channel(roles, files)
     spans.find_times(roles, files)
 
 
@@ -148,7 +149,7 @@ def _rows(roles: Roles, answers: list[str], files: Files) -> list[Row]:
     sheet, rows = roles.sheet, []
     is_learned = roles.one("speaker") == roles.one("label") is not None
     speakers = answers if is_learned else _merged(roles, "speaker", "speakers")
-    columns = [grouping.merged(sheet.column(key)) for key in roles.columns["group"]]
+    columns = [merged(sheet.column(key)) for key in roles.columns["group"]]
     groups = grouping.joined(columns) if columns else [""] * len(files)
     splits, folds = _from_folders(roles, files)
     paths, written_splits, channels = map(roles.cells, ("path", "split", "channel"))
@@ -172,7 +173,7 @@ def _rows(roles: Roles, answers: list[str], files: Files) -> list[Row]:
                     *spans.span_of(roles, at, file),
                     group=groups[at],
                     fold=folds[at],
-                    channel=spans.channel_of(channels[at], first_channel),
+                    channel=channel_of(channels[at], first_channel),
                 )
             )
     return rows
@@ -182,7 +183,7 @@ def _from_folders(roles: Roles, files: Files) -> tuple[list[WrittenSplit | None]
     """Each row's split and fold. One table may lie above a folder for each."""
     sheet = roles.sheet
     splits: list[WrittenSplit | None] = [None] * len(files)
-    folds = grouping.merged(roles.cells("fold"))
+    folds = merged(roles.cells("fold"))
     if len(set(folds) - {""}) == 1:
         raise InputError(f"{sheet.path} has only one fold.", "Give two or more, or none.")
     if roles.one("split") or roles.one("fold") or any(row.split for row in sheet.rows):
@@ -205,7 +206,7 @@ def _from_folders(roles: Roles, files: Files) -> tuple[list[WrittenSplit | None]
 def _split(roles: Roles, written: str, of_file: WrittenSplit | None) -> WrittenSplit | None:
     if not written:
         return of_file
-    if (split := grouping.split_of(written, roles.sheet.names[roles.columns["split"][0]])) is None:
+    if (split := dividing.split_of(written, roles.sheet.names[roles.columns["split"][0]])) is None:
         raise InputError(f"'{written}' is not a split.", "Write train, dev or test.")
     if of_file and split != of_file and "eval" not in (split, of_file):
         raise InputError(

@@ -3,7 +3,10 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
+
+TRUTHS = {"1": True, "true": True, "yes": True, "y": True}
+TRUTHS |= {"0": False, "false": False, "no": False, "n": False}
 
 _ERRORS = re.compile(
     r"#(N/A|NV|NAME\?|(REF|VALUE|WERT|DIV/0|NUM|NULL|SPILL|CALC)!)|[Nn]/[Aa]|<NA>|NaT|\\N"
@@ -39,6 +42,16 @@ def merged_names(written: Iterable[str], *, exact: bool = False) -> dict[str, st
     for name in names.values():
         spellings[_unpadded(name)].append(name)
     return {each: min(spellings[_unpadded(name)], key=len) for each, name in names.items()}
+
+
+def part_alike(one: Sequence[Hashable], other: Sequence[Hashable]) -> bool:
+    """Whether two columns put the same rows together."""
+    return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
+
+
+def merged(cells: list[str]) -> list[str]:
+    names = merged_names(cells)
+    return [names[cell] for cell in cells]
 
 
 def case_in_doubt(written: Collection[str]) -> tuple[str, str] | None:

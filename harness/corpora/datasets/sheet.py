@@ -9,7 +9,7 @@ from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.corpora.datasets.columns import WrittenSplit, plain, role_of
+from harness.corpora.datasets.columns import WrittenSplit, plain, role_of, unit_of
 from harness.corpora.datasets.dataset import Dataset
 from harness.corpora.datasets.names import missing_marks
 from harness.corpora.datasets.problems import Place, Problems
@@ -78,7 +78,7 @@ class Sheet:
                     )
                 if key not in self.names and role in _ONE_COLUMN_EACH:
                     # One split's table may call it `file`, and another's `path`.
-                    alike = (each for each in sorted(elsewhere) if role_of(each) == role)
+                    alike = (each for each in sorted(elsewhere) if _sense(each) == _sense(key))
                     key = next((each for each in alike if each not in keys), key)
                 keys.setdefault(key, name)
                 self.names.setdefault(key, name)
@@ -99,6 +99,10 @@ class Sheet:
     def keep(self, wanted: Sequence[bool]) -> None:
         self.rows = list(compress(self.rows, wanted))
         self._columns.clear()
+
+
+def _sense(key: str) -> tuple[str | None, str]:
+    return role_of(key), unit_of(key) or "s"
 
 
 def check_count(rows: int, path: Path) -> None:

@@ -1,16 +1,14 @@
-"""Finds the columns that say which part of a recording is meant: its times and its channel."""
+"""Finds the columns that say where in a recording an utterance starts and ends."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 
-from harness.corpora.datasets.columns import UNITS, is_time, role_of, seconds, unit_of
-from harness.corpora.datasets.finding import Files
-from harness.corpora.datasets.names import as_name
+from harness.corpora.datasets.columns import UNITS, is_mostly, is_time, role_of, seconds, unit_of
+from harness.corpora.datasets.finding import Files, files_recur, first_headers
 from harness.corpora.datasets.roles import Roles
-from harness.corpora.decode import OVERSHOOT_SECONDS, Header, read_header
+from harness.corpora.decode import OVERSHOOT_SECONDS, read_header
 from harness.errors import InputError
 
 # By row. None where the cell is empty.
@@ -23,52 +21,8 @@ _DOUBTS = {
     "duration": "may say how long each segment is",
 }
 _PER_SECOND = {"s": 1, "ms": 1000, "minutes": 1 / 60}
-_SIDES = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
-# Enough to tell what a column's numbers count.
-_FILES_OPENED = 50
 # Tables round their times, and a cut file is padded to its last frame.
 _SLACK_SECONDS = 0.1
-
-
-def find_channel(roles: Roles, files: Files) -> None:
-    sheet, declared = roles.sheet, roles.one("channel")
-    sided = [
-        key
-        for key in ([declared] if declared else roles.open())
-        if key not in sheet.derived and sheet.values(key)
-        if declared or all(v in _SIDES or v.isdecimal() for v in _few_names(sheet.values(key)))
-    ]
-    hinted = [key for key in sided if declared or roles.hint(key) == "channel"]
-    unnamed = [k for k in sided if not roles.hint(k) and not role_of(k) and _repeat(files)]
-    headers = _headers(files) if hinted or unnamed else {}
-    count = max((header.channels for header in headers.values()), default=1)
-    # In files of one channel, such a column tells of a microphone.
-    if count == 1 and not declared:
-        return
-    if len(hinted) > 1:
-        roles.ask_which("channel", hinted)
-    elif hinted:
-        key = hinted[0]
-        numbers = {int(v) for v in map(as_name, sheet.values(key)) if v.isdecimal()}
-        if numbers and key not in roles.forms:
-            if 0 in numbers or count == 1 or (len(numbers) > 1 and max(numbers) == count):
-                roles.forms[key] = "0" if 0 in numbers else "1"
-            else:
-                roles.ask(key, "may count from 0 or from 1", "channel:0", "channel:1", "ignore")
-        roles.give("channel", key)
-    for key in [] if hinted else unnamed:
-        in_files = set(zip(files, sheet.column(key), strict=True))
-        if len(sheet.values(key)) == count and len(in_files) > len(set(files)):
-            roles.ask(key, "may pick a channel of each recording", "channel", "ignore")
-
-
-def channel_of(cell: str, first: str | None) -> int | None:
-    name = as_name(cell)
-    if not name or name in _SIDES:
-        return _SIDES.get(name)
-    if not name.isdecimal() or len(name) > 4 or int(name) < int(first or 0):
-        raise InputError(f"'{cell}' is not a channel.", "Write its number, or left or right.")
-    return int(name) - int(first or 0)
 
 
 def find_times(roles: Roles, files: Files) -> None:
@@ -110,7 +64,9 @@ def span_of(roles: Roles, at: int, file: Path) -> tuple[float, float | None]:
 
     def time(role: str) -> float | None:
         key = roles.one(role)
-        if not key or not (cell := roles.sheet.column(key)[at]):
+        cell = roles.sheet.rows[at].cells.get(key or "", "")
+        # A formula that failed does not mean the recording's end.
+        if not key or not (roles.sheet.column(key)[at] or cell.startswith("#")):
             return None
         unit = roles.forms.get(key, "s")
         return seconds(cell) / (read_header(file).rate if unit == "samples" else _PER_SECOND[unit])
@@ -163,7 +119,7 @@ def _timing_by_values(
 ) -> dict[str, str]:
     """The roles that columns may have, whatever they are called."""
     first, last = _times(roles.cells("start")), _times(roles.cells("end"))
-    repeat = _repeat(files)
+    repeat = files_recur(files)
     fractional = [key for key, numbers in times.items() if any(n % 1 for n in numbers if n)]
     if first:
         ends = [k for k in times if _precedes(first, times[k]) and (repeat or k in fractional)]
@@ -184,7 +140,7 @@ def _check_against_files(roles: Roles, files: Files, declared: bool) -> None:
     if not (last := ends or starts) or any(key in roles.forms for key in keys):
         return
     latest = sorted(range(len(files)), key=lambda at: -(last[at] or 0))
-    headers = _headers(files[at] for at in latest)
+    headers = first_headers(files[at] for at in latest)
     opened = [(at, headers[file]) for at in latest if (file := files[at]) in headers and last[at]]
 
     def fit(per_second: float | None) -> list[bool]:
@@ -193,7 +149,7 @@ def _check_against_files(roles: Roles, files: Files, declared: bool) -> None:
             for at, header in opened
         ]
 
-    if starts and ends and not declared and not _repeat(files) and any(starts):
+    if starts and ends and not declared and not files_recur(files) and any(starts):
         spans = (((ends[at] or 0) - (starts[at] or 0), header) for at, header in opened)
         whole = sum(abs(span - header.seconds) <= _SLACK_SECONDS for span, header in spans)
         if whole >= 0.9 * len(opened) and not all(fit(1)):
@@ -212,12 +168,14 @@ def _check_against_files(roles: Roles, files: Files, declared: bool) -> None:
 
 
 def _times(cells: list[str]) -> _Times:
-    """Empty unless the column holds times, and nothing else."""
-    if not any(cells) or not all(is_time(cell) for cell in cells if cell):
+    """Empty unless the column holds times. The odd cell that does not is named later."""
+    if not is_mostly(is_time, cells):
         return []
-    with suppress(InputError):
-        return [seconds(cell) if cell else None for cell in cells]
-    return []
+    read = {}
+    for cell in set(cells):
+        with suppress(InputError):
+            read[cell] = seconds(cell)
+    return list(map(read.get, cells))
 
 
 def _precedes(one: _Times, other: _Times) -> bool:
@@ -233,22 +191,3 @@ def _parts(numbers: _Times, files: Files) -> bool:
     return (
         len(set(numbers)) > 1 and 2 * sum(map(len, within.values())) > len(within) + len(files) - 1
     )
-
-
-def _repeat(files: Files) -> bool:
-    """Whether more than the odd recording has several rows."""
-    found = list(filter(None, files))
-    return len(set(found)) < 0.9 * len(found)
-
-
-def _few_names(values: set[str]) -> list[str]:
-    return list(map(as_name, values)) if len(values) <= 64 else [""]
-
-
-def _headers(files: Iterable[Path | None]) -> dict[Path, Header]:
-    """Of the first files. One that cannot be read is named later, with its line."""
-    headers = {}
-    for file in islice(dict.fromkeys(filter(None, files)), _FILES_OPENED):
-        with suppress(InputError):
-            headers[file] = read_header(file)
-    return headers

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from harness.corpora.datasets.columns import role_of, words_of
 from harness.corpora.datasets.finding import Files
-from harness.corpora.datasets.grouping import TRUTHS
-from harness.corpora.datasets.names import as_name
+from harness.corpora.datasets.names import TRUTHS, as_name
 from harness.corpora.datasets.roles import Roles, option
 from harness.errors import InputError
 
