@@ -6,6 +6,32 @@ from harness.contract.audio import Length
 from harness.contract.base import Input, Job, Record
 from harness.contract.model import Loading, ModelSpec
 
+# Beside the result, if the job has tasks.
+TASK_COSTS_FILE = "tasks.json"
+
+
+class TaskClips(Record):
+    """Those of an audio set on which a task is tested."""
+
+    audio: Input
+    ids: list[str]
+
+
+def clip_of_task(task: str, clip: str) -> str:
+    """As a count's messages name it."""
+    return f"{task}/{clip}"
+
+
+class TaskCost(Record):
+    # For each state, the MACs up to it on all the tested clips.
+    state_macs: list[int]
+    # With `latency`.
+    real_time_factors: list[float] = []
+
+
+class TaskCosts(Record):
+    tasks: dict[str, TaskCost]
+
 
 class ProfileJob(Job):
     stage: Literal["profile"] = "profile"
@@ -13,6 +39,7 @@ class ProfileJob(Job):
     lengths: list[Length]
     # The audio set with these utterances, if at hand. Needed only where work depends on values.
     audio: Input | None = None
+    tasks: dict[str, TaskClips] = {}
     latency: bool = False
 
 

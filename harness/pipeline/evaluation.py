@@ -1,4 +1,4 @@
-"""What is known of one model, and the jobs that need nothing but that model."""
+"""What is known of one model so far, and how its jobs add to that."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.contract.base import LOG_FILE, Input, Job
-from harness.contract.cost import ProfileJob, ProfileResult
+from harness.contract.cost import ProfileResult, TaskCost
 from harness.contract.features import ExtractJob, ExtractResult, Form
 from harness.contract.model import Loading, ModelSpec
+from harness.contract.probes import Output
 from harness.environments.families import Family
 from harness.errors import HarnessError, InputError, UnreachableError, explained
 from harness.jobs.execute import Executor, Finished
@@ -22,7 +23,7 @@ from harness.results.run import FeatureSummary, JobRecord, Screening, Skipped
 
 @dataclass
 class Evaluation:
-    """What is known of a model so far. A failure keeps what came before it."""
+    """A failure keeps what came before it."""
 
     model: Model
     tasks_left_out: Collection[str] = ()
@@ -30,8 +31,11 @@ class Evaluation:
     features: FeatureSummary | None = None
     loadings: list[Loading] = field(default_factory=list)
     probes: dict[str, TrainedProbe | LinearProbe] = field(default_factory=dict)
+    task_costs: dict[str, TaskCost] = field(default_factory=dict)
     # By task, how many of its first states are probed.
     states_to_probe: dict[str, int] = field(default_factory=dict)
+    # By task, for --predictions: with the text that `probes` may lack.
+    outputs: dict[str, list[Output]] = field(default_factory=dict)
     screening: Screening | None = None
     skipped: list[Skipped] = field(default_factory=list)
     jobs: list[JobRecord] = field(default_factory=list)
@@ -148,48 +152,3 @@ def catching_failure(evaluations: Iterable[Evaluation]) -> Iterator[None]:
 def on_machine(job: ExtractJob, executor: Executor) -> ExtractJob:
     chosen = {"device": executor.device, "bfloat16": job.bfloat16 and executor.has_bfloat16}
     return job.model_copy(update=chosen)
-
-
-def measure(plan: Plan, evaluation: Evaluation, executor: Executor) -> None:
-    """All that comes before the probes."""
-    counted = _profile(plan, evaluation, executor)
-    if plan.settings.extract and evaluation.can_run("extraction", plan) and plan.audio:
-        _extract(plan, plan.audio, evaluation, executor)
-    if plan.recipe and evaluation.can_run("probes", plan):
-        tasks = [task for task in plan.tasks if task not in evaluation.tasks_left_out]
-        evaluation.states_to_probe = dict.fromkeys(tasks, counted.layers)
-
-
-def _profile(plan: Plan, evaluation: Evaluation, executor: Executor) -> ProfileResult:
-    model, settings = evaluation.model, plan.settings
-    job = ProfileJob(
-        model=model.spec,
-        lengths=plan.utterances.lengths,
-        audio=plan.audio,
-        latency=settings.latency,
-        # Counts are the same on every device.
-        device=executor.device if settings.latency else "cpu",
-        tf32=settings.tf32 and settings.latency,
-        **evaluation.seed(plan),
-    )
-    if settings.latency:  # A stored time may be another machine's.
-        executor = executor.forced()
-    finished = evaluation.run(executor, job, model.family, "profile")
-    counted = finished.result(ProfileResult)
-    evaluation.note_loading(counted.loading)
-    # It may name paths of this machine. What readers need of it is recorded with the model.
-    evaluation.profile = counted.model_copy(update={"loading": Loading()})
-    return counted
-
-
-def _extract(plan: Plan, audio: Input, evaluation: Evaluation, executor: Executor) -> None:
-    job = evaluation.extract_job(plan, evaluation.model.spec, audio, "raw")
-    stored, _ = evaluation.extract(executor, on_machine(job, executor), "extract")
-    evaluation.features = FeatureSummary(
-        layers=stored.layers,
-        width=stored.width,
-        stride=stored.stride,
-        utterances=len(stored.utterances),
-        sha256=stored.sha256,
-        per_utterance=stored.utterances,
-    )

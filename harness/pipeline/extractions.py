@@ -56,11 +56,15 @@ def list_extractions(plan: Plan, evaluations: Iterable[Evaluation]) -> tuple[Ext
         deepest, profile, reader = group[0]
         prepared = plan.tasks[reader.task]
         spec = deepest.model.spec_for(prepared.record.kind)
+        states = profile.layers
+        if deepest.cuts_are_prefixes and reader.states < states:  # The others are over the budget.
+            states = max(2, reader.states)  # A cut keeps at least one block.
+            spec = spec.model_copy(update={"depth": states - 1})
         job = deepest.extract_job(plan, spec, prepared.audio, prepared.form)
         # The check of one cut would decide for all, so that none got what it gets alone.
         job = job.model_copy(update={"bfloat16": plan.settings.bfloat16 and spec.depth is None})
-        size = profile.layers * _bytes_a_state(profile, prepared)
-        extractions.append(Extraction(job, profile.layers, size, tuple(r for *_, r in group)))
+        size = states * _bytes_a_state(profile, prepared)
+        extractions.append(Extraction(job, states, size, tuple(r for *_, r in group)))
     return tuple(extractions)
 
 

@@ -19,7 +19,8 @@ from harness.corpora.folders import existing_folder
 from harness.corpora.profiling_audio import own_recordings
 from harness.errors import InputError
 from harness.models.model import Model
-from harness.pipeline.evaluation import Evaluation, measure
+from harness.pipeline.counting import measure
+from harness.pipeline.evaluation import Evaluation
 from harness.pipeline.plan import outline
 from harness.pipeline.request import FeaturesRequest, as_request
 from harness.pipeline.run import dispatching, ready

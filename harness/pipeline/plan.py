@@ -94,11 +94,17 @@ def outline(
     )
     _ = request.corpora  # A mistyped folder is an error even if this run would not read it.
     chosen = {name: getattr(request, name) for name in Settings.model_fields.keys() & vars(request)}
+    chosen["max_macs"] = request.budget
     for_cost = {"suite": COST_SUITE, "tasks": [], "extract": verb == "run", "bfloat16": False}
     settings = Settings(**chosen | for_cost)
     if suite.lower() == COST_SUITE:
-        for_probes = ("dataset", "tasks", "seeds", "sweep", "fraction", "anchors")
-        _refuse(request, ("column", "audio_root"), "a dataset", "Add --dataset NAME=PATH.")
+        for_probes = ("dataset", "tasks", "seeds", "sweep", "fraction", "anchors", "max_macs")
+        _refuse(
+            request,
+            ("column", "audio_root", "by", "predictions"),
+            "a dataset",
+            "Add --dataset NAME=PATH.",
+        )
         _refuse(request, for_probes, "probes, and suite cost has none", "Add --suite quick.")
         return Outline(command, request, settings)
 
@@ -150,7 +156,9 @@ def if_reachable(
 def prepared_suite(recipe: Suite, outline: Outline, store: Store) -> PreparedSuite:
     from harness.suites.prepare import prepare_suite
 
-    suite = prepare_suite(store, recipe, outline.request.corpora, outline.settings)
+    suite = prepare_suite(
+        store, recipe, outline.request.corpora, outline.settings, outline.request.by
+    )
     if outline.anchors:
         outline.anchors.require_protocol(suite.protocol)
         outline.anchors.require_metrics(scored_metrics(suite.records))

@@ -9,7 +9,7 @@ from typing import Any
 from harness.contract.base import RESULT_FILE, Input
 from harness.contract.features import ExtractJob
 from harness.contract.linear import Fold, LinearJob, LinearResult, cut_file
-from harness.contract.probes import ProbeJob, ProbeResult, TaskJob
+from harness.contract.probes import Output, ProbeJob, ProbeResult, TaskJob
 from harness.jobs.execute import Executor, Finished
 from harness.pipeline.evaluation import Evaluation, catching_failure, on_machine
 from harness.pipeline.extractions import Extraction, Reader
@@ -76,7 +76,9 @@ class _Jobs:
                 if evaluation.can_go_on:
                     with catching_failure([evaluation]):
                         finished = evaluation.run(self.executor, job, family, f"probe-{job.task}")
-                        evaluation.probes[job.task] = self._record(reader, job, finished)
+                        evaluation.probes[job.task] = self._record(
+                            evaluation, reader, job, finished
+                        )
             if self.plan.request.evict and all(each.can_go_on for each in readers):
                 store.remove(self.extract.stage, self.key)
 
@@ -85,9 +87,15 @@ class _Jobs:
         return not all(self.executor.is_done(job, family) for *_, job in self.probes)
 
     def _record(
-        self, reader: Reader, job: TaskJob, finished: Finished
+        self, evaluation: Evaluation, reader: Reader, job: TaskJob, finished: Finished
     ) -> TrainedProbe | LinearProbe:
         prepared = self.plan.tasks[job.task]
+
+        def published(outputs: list[Output]) -> list[Output]:
+            if self.plan.request.predictions:  # Of several seeds, the first.
+                evaluation.outputs.setdefault(job.task, outputs)
+            return prepared.published(outputs)
+
         provenance: dict[str, Any] = {
             "extraction": self.key,
             "extracted_utterances": prepared.utterances,
@@ -96,9 +104,7 @@ class _Jobs:
         if isinstance(job, ProbeJob):
             trained = finished.result(ProbeResult)
             trials = [
-                trial.model_copy(
-                    update={"outputs": trial.outputs and prepared.published(trial.outputs)}
-                )
+                trial.model_copy(update={"outputs": trial.outputs and published(trial.outputs)})
                 for trial in trained.trials
             ]
             return TrainedProbe(
@@ -110,8 +116,15 @@ class _Jobs:
         has_cuts = isinstance(job, LinearJob) and job.cuts
         file = cut_file(reader.states) if has_cuts else RESULT_FILE
         fitted = LinearResult.read(finished.folder / file)
-        fields = dict(fitted) | {"outputs": prepared.published(fitted.outputs)}
-        return LinearProbe(**fields, **provenance, tried_bfloat16=self.extract.bfloat16)
+        cost, clips = evaluation.task_costs[job.task], len(prepared.tested_clips)
+        return LinearProbe(
+            **dict(fitted) | {"outputs": published(fitted.outputs)},
+            **provenance,
+            tried_bfloat16=self.extract.bfloat16,
+            state_macs=cost.state_macs[: reader.states],
+            costed_clips=None if clips == len(fitted.outputs) else clips,
+            state_real_time_factors=cost.real_time_factors[: reader.states],
+        )
 
 
 def _probe_job(

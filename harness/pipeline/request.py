@@ -195,6 +195,15 @@ class Request(ProfileRequest):
             raise InputError("--variant cpu cannot use a GPU.", "Leave one of the two out.")
 
     @property
+    def budget(self) -> int | None:
+        """In MACs a clip."""
+        if self.max_macs is None:
+            return None
+        if not 1 <= (macs := quantity("max_macs", self.max_macs)) < math.inf:
+            raise InputError(f"--max-macs is {self.max_macs}.", "Give an amount, such as 10G.")
+        return round(macs)
+
+    @property
     def demands_gpu(self) -> bool:
         return self.device.startswith("cuda") or self.gpus > 0
 

@@ -8,8 +8,9 @@ from functools import partial
 from harness.archive.run import Run
 from harness.jobs.execute import Executor
 from harness.models.model import Model
+from harness.pipeline.counting import measure
 from harness.pipeline.dispatch import Dispatcher, one_by_one
-from harness.pipeline.evaluation import Evaluation, Outcome, measure
+from harness.pipeline.evaluation import Evaluation, Outcome
 from harness.pipeline.extractions import list_extractions
 from harness.pipeline.plan import Outline, Plan, with_inputs
 from harness.pipeline.probing import probe

@@ -14,9 +14,11 @@ from harness.environments.families import Family
 from harness.errors import InputError
 from harness.jobs.execute import Executor
 from harness.models.model import ADAPTER_FOLDER
+from harness.pipeline.clip_names import with_file_names
 from harness.pipeline.evaluation import Evaluation, Outcome
 from harness.pipeline.gather import gather
 from harness.pipeline.plan import Plan
+from harness.pipeline.predictions import check_predictions_file, write_predictions
 from harness.pipeline.privacy import Scrubber
 from harness.pipeline.request import Request
 from harness.pipeline.resolution import raise_all
@@ -33,9 +35,11 @@ def check_destination(request: Request, executor: Executor) -> None:
             f"--with-image needs an image, and the {executor.runtime.name} runtime has none.",
             "Use --runtime docker or apptainer, or --archive alone.",
         )
+    out = user_path(request.out or RUNS / executor.run_id)
+    if request.predictions:
+        check_predictions_file(request.predictions, out)
     if not _is_saved(request):
         return
-    out = user_path(request.out or RUNS / executor.run_id)
     check_free(out)
     if request.is_archived:
         from harness.archive.bag import archive_path
@@ -48,6 +52,10 @@ def check_destination(request: Request, executor: Executor) -> None:
 
 def finish(outcomes: Sequence[Outcome], plan: Plan, executor: Executor) -> Run:
     run = saved(assemble(outcomes, plan, executor), plan.request)
+    if plan.request.predictions:
+        evaluations = [each for each in outcomes if isinstance(each, Evaluation)]
+        write_predictions(user_path(plan.request.predictions), evaluations, plan)
+        say(f"Predictions: {plan.request.predictions}")
     return checked(archived(run, outcomes, plan, executor), plan.request)
 
 
@@ -64,7 +72,7 @@ def assemble(outcomes: Sequence[Outcome], plan: Plan, executor: Executor) -> Run
         if isinstance(outcome, Evaluation):
             own = _model_files(outcome, scrub)
             files |= {f"{model_folder(result)}/{name}": data for name, data in own.items()}
-    errors = {outcome.name: outcome.error for outcome in outcomes if outcome.error}
+    errors = {each.name: with_file_names(each.error, plan) for each in outcomes if each.error}
     return replace(Run.of(results, files), errors=errors)
 
 

@@ -175,6 +175,8 @@ class Settings(Record):
     # Sweep each probe's learning rate over the suite's grid.
     sweep: bool = False
     fraction: float = 1.0
+    # A model competes with the states that cost at most this on a task's mean tested clip.
+    max_macs: int | None = None
     tf32: bool = False
     tuned_kernels: bool = True
     # Whether features for linear probes may be extracted in it. Each probe records if they were.

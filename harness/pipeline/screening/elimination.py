@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from harness.analysis.cost import summarise
 from harness.analysis.places import outclassed_by
 from harness.models.model import Model
 from harness.models.series import training_step
 from harness.models.zero_point import is_zero_point
+from harness.pipeline.counting import measure
 from harness.pipeline.dispatch import Dispatcher
-from harness.pipeline.evaluation import Evaluation, Outcome, measure
+from harness.pipeline.evaluation import Evaluation, Outcome
 from harness.pipeline.extractions import Extraction, list_extractions
 from harness.pipeline.gather import gather
 from harness.pipeline.plan import Plan
@@ -68,9 +68,8 @@ class Elimination:
 
     def _why_too_costly(self, each: Evaluation) -> str | None:
         request = self._request
-        macs = summarise(each.profile).upstream_macs if each.profile else 0
-        if macs > (most := quantity("max_macs", request.max_macs)):
-            return f"Its {macs:,} MACs are over --max-macs {most:,.0f}."
+        if each.skipped:  # A screening is strict, so only the budget leaves a task out.
+            return each.skipped[0].cause
         need = max(alone.feature_bytes for alone in list_extractions(self._plan, [each]))
         at_once = len(self._all) if request.on_slurm else request.jobs or 1
         if need > (room := quantity("disk", request.disk) / at_once):

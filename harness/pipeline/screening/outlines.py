@@ -10,8 +10,7 @@ from harness.suites.recipe import Suite
 
 
 def first_round(request: ScreenRequest) -> Outline:
-    for option in ("max_macs", "disk"):
-        quantity(option, getattr(request, option))
+    quantity("disk", request.disk)
     first = replace(request, strict=True, evict=True)
     if request.finalists:
         first = replace(first, seeds=1, sweep=False)
@@ -39,7 +38,8 @@ def _without_unproven(asked: Outline, suite: Suite) -> Outline:
 
 def final_round(request: ScreenRequest) -> Outline:
     out = request.out and f"{str(request.out).rstrip('/')}-finalists"
-    changes = {"suite": request.finalists, "tasks": request.task_names, "anchors": None, "out": out}
+    changes = {"suite": request.finalists, "tasks": request.task_names, "out": out}
+    changes |= {"anchors": None, "predictions": None}
     asked = outline("screen", as_request(request, **changes, strict=True, evict=True), request)
     if asked.recipe is None:
         raise InputError("--finalists needs a suite with probes.", "Write --finalists quick.")

@@ -32,9 +32,9 @@ Stamp = tuple[tuple[str, int, int], ...]
 
 
 def watch(request: ScreenRequest) -> Run:
-    if request.finalists or request.is_archived or request.depth:
+    if request.finalists or request.is_archived or request.depth or request.predictions:
         raise InputError(
-            "--watch does not go with --finalists, --archive or --depth.",
+            "--watch does not go with --finalists, --archive, --depth or --predictions.",
             "Screen the folder again without it when training has ended: no work is repeated.",
         )
     asked = first_round(request)

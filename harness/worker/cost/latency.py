@@ -50,13 +50,13 @@ def measure_latency(
         seconds = dict.fromkeys(PAPER_TASKS, 0.0)
         for done, length in enumerate(lengths, start=1):
             audio = waveform(length).to(device)
-            started = _now(device)
+            started = now(device)
             states = upstream(audio)
-            upstream_seconds = _now(device) - started
+            upstream_seconds = now(device) - started
             for task, probe in probes.items():
-                started = _now(device)
+                started = now(device)
                 probe(states, length.samples)
-                seconds[task] += upstream_seconds + _now(device) - started
+                seconds[task] += upstream_seconds + now(device) - started
             report_progress("timing", done, len(lengths))
     audio_seconds = sum(each.samples for each in lengths) / SAMPLE_RATE
     return {
@@ -65,7 +65,7 @@ def measure_latency(
     }
 
 
-def _now(device: Device) -> float:
+def now(device: Device) -> float:
     if device == "cuda":
         torch.cuda.synchronize()
     return time.perf_counter()

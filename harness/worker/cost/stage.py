@@ -11,7 +11,14 @@ from torch import Tensor
 
 from harness.contract.audio import Length
 from harness.contract.base import Device, Input
-from harness.contract.cost import ProfileJob, ProfileResult, UtteranceCost
+from harness.contract.cost import (
+    TASK_COSTS_FILE,
+    ProfileJob,
+    ProfileResult,
+    TaskCost,
+    TaskCosts,
+    UtteranceCost,
+)
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
 from harness.worker.audio import AudioSet
@@ -20,27 +27,42 @@ from harness.worker.cost.downstream import Downstream, DownstreamCost
 from harness.worker.cost.latency import measure_latency
 from harness.worker.cost.module_groups import module_groups
 from harness.worker.cost.parameters import count_parameters
+from harness.worker.cost.task_costs import count_states, time_states
 from harness.worker.cost.upstream_count import UtteranceCount, count_upstream
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.load import load_upstream
 from harness.worker.upstreams.shape import Shape
 from harness.worker.upstreams.upstream import Upstream
 
+# Then, by task, the MACs up to each state.
+_Counts = tuple[ProfileResult, dict[str, list[int]]]
+
 
 def profile(job: ProfileJob, folder: Path | None = None) -> ProfileResult:
     """Counts on the CPU whatever the job's device, since no count depends on the device."""
     audio = waveforms(job.audio)
-    result = _count_by_shapes(job) or count_model(
-        _reload(job.model), job.lengths, audio, Arithmetic()
-    )
-    if not job.latency:
-        return result
-    shape = Shape(result.layers, result.width, result.stride)
-    latency = measure_latency(_reload(job.model, job.device), shape, job.lengths, audio, job.device)
-    return result.model_copy(update={"latency": latency})
+    result, macs = _count_by_shapes(job) or _count(_reload(job.model), job, audio, Arithmetic())
+    times = {}
+    if job.latency:
+        upstream = _reload(job.model, job.device)
+        shape = Shape(result.layers, result.width, result.stride)
+        latency = measure_latency(upstream, shape, job.lengths, audio, job.device)
+        result = result.model_copy(update={"latency": latency})
+        times = {task: time_states(upstream, each, job.device) for task, each in job.tasks.items()}
+    if folder and job.tasks:
+        costs = {t: TaskCost(state_macs=macs[t], real_time_factors=times.get(t, [])) for t in macs}
+        TaskCosts(tasks=costs).write(folder / TASK_COSTS_FILE)
+    return result
 
 
-def _count_by_shapes(job: ProfileJob) -> ProfileResult | None:
+def _count(
+    upstream: Upstream, job: ProfileJob, audio: Callable[[Length], Tensor], arithmetic: Arithmetic
+) -> _Counts:
+    result = count_model(upstream, job.lengths, audio, arithmetic)
+    return result, count_states(upstream, job.tasks, arithmetic)
+
+
+def _count_by_shapes(job: ProfileJob) -> _Counts | None:
     """None if the work depends on values and the real ones are at hand."""
     spec = job.model
     stored = spec.checkpoint is not None and spec.checkpoint.has_weights
@@ -48,7 +70,7 @@ def _count_by_shapes(job: ProfileJob) -> ProfileResult | None:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # With no arithmetic to share, further threads would only spin.
     try:
-        return count_model(upstream, job.lengths, _noise, StandInArithmetic())
+        return _count(upstream, job, _noise, StandInArithmetic())
     except ValuesNeededError as error:
         lacking = ["its weights"] * (not upstream.has_weights) + ["the audio"] * (not job.audio)
         if not lacking:
