@@ -153,7 +153,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
     if results.choice:
         yield (
             " For each task we name the cheapest model and state that could not be told from the "
-            "best on dev."
+            "best on dev, and was close to it there."
         )
     if not ranking.why_no_score and len(results.tasks) > 1:
         best = "compared" if ranking.anchors_from == COMPARED_MODELS else "previously measured"
