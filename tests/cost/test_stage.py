@@ -1,20 +1,25 @@
 """The whole stage, in this process, on small adapters."""
 
+import time
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+from torch import nn
 
 from harness.analysis.cost import summarise
 from harness.contract.audio import Length
 from harness.contract.base import Input
-from harness.contract.cost import ProfileJob
+from harness.contract.cost import ProfileJob, TaskClips
 from harness.contract.model import Adapter, Checkpoint, ModelSpec
 from harness.corpora.profiling_audio import own_audio
 from harness.errors import InputError
 from harness.tasks.benchmark import PAPER_TASKS
 from harness.worker.cost.stage import profile
+from harness.worker.cost.task_costs import time_states
+from harness.worker.upstreams.upstream import Upstream
 
 # 8,080 samples make 49 frames.
 FRONT, LAYER = 49 * 8 * 400, 49 * 8 * 8
@@ -125,3 +130,20 @@ def test_latency_covers_upstream_and_head_and_changes_no_count():
         weights, states = 4 * (cost.params + cost.head_params[task]), 4 * 3 * 49 * 8
         assert weights + states < cost.latency[task].peak_memory_bytes < weights + 2**27
         assert cost.latency[task].real_time_factor > 0
+
+
+def test_each_state_is_timed_when_it_is_there(loud_and_quiet):
+    class Slow(nn.Module):
+        def forward(self, frames):
+            time.sleep(0.05)
+            return frames + 1
+
+    blocks = nn.ModuleList([Slow(), Slow()])
+
+    def states(_model, waveform):
+        return list(accumulate(blocks, lambda x, block: block(x), initial=2 * waveform[..., None]))
+
+    upstream = Upstream(blocks, states, normalize=False, has_weights=True)
+    clips = TaskClips(audio=loud_and_quiet["audio"], ids=["loud.wav"])
+    first, second, third = (0.505 * each for each in time_states(upstream, clips, "cpu"))
+    assert min(second - first, third - second) >= 0.05

@@ -39,7 +39,7 @@ def test_only_the_clearly_worse_are_dropped_in_any_order(harness, store, data, t
     options = (
         f"--dataset=digits={write_digits(data, tmp_path, '012345')}",
         f"--dataset=words={write_digits(data, tmp_path, '34', 'text')}",
-        *("--keep=1", "--max-macs=10G", "--disk=1.5MB", "--jobs=2", "--json", *VENV),
+        *("--keep=1", "--max-macs=15M", "--disk=1.5MB", "--jobs=2", "--json", *VENV),
     )
     models = models_of(harness("screen", *targets, *options, "--rank-utterances=8", "--out=run"))
     found = {name: model["screening"] for name, model in models.items()}
