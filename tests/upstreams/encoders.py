@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 import torch
@@ -62,6 +63,43 @@ def qwen_states(model, inputs):
     return [state[:, :frames] for state in (first.input, first.output, second.output)]
 
 
+def around_blocks(path, run):
+    """What goes into two blocks and comes out of them, while `run` calls the library."""
+
+    def read(model, inputs):
+        blocks = model.get_submodule(path)
+        with outputs_of(blocks[0]) as first, outputs_of(blocks[1]) as second:
+            run(model, inputs)
+        last = second.output[0] if isinstance(second.output, tuple) else second.output
+        return [state.view(1, -1, state.shape[-1]) for state in (first.input, second.input, last)]
+
+    return read
+
+
+def qwen3_asr_states(encoder, inputs):
+    given = {"input_features": inputs["input_features"]}
+    given["input_features_mask"] = inputs["attention_mask"]
+    return [state[None] for state in normalised_last("ln_post")(encoder, given)]
+
+
+omni_states = around_blocks(
+    "audio_tower.layers",
+    lambda model, given: model.get_audio_features(given["input_features"], given["attention_mask"]),
+)
+granite_states = around_blocks("layers", lambda encoder, given: encoder(given["input_features"]))
+gemma3n_states = around_blocks(
+    "conformer",
+    lambda encoder, given: encoder(given["input_features"], ~given["input_features_mask"]),
+)
+
+
+def gemma4_states(encoder, inputs):
+    given = inputs["input_features"], inputs["input_features_mask"]
+    frames = encoder(*given).attention_mask.sum()
+    states = around_blocks("layers", lambda *_: encoder(*given))(encoder, inputs)
+    return [state[:, :frames] for state in states]
+
+
 def codec_states(model, inputs):
     with outputs_of(model.encoder) as encoder:
         model.encode(inputs["input_values"])
@@ -93,14 +131,18 @@ class Case:
     extractor_settings: dict = field(default_factory=dict)
     call: dict = field(default_factory=dict)
 
+    def config(self):
+        return getattr(transformers, self.class_name).config_class(**deepcopy(self.settings))
+
     def save(self, folder, **options):
-        model_class = getattr(transformers, self.class_name)
         torch.manual_seed(0)
-        model = model_class(model_class.config_class(**self.settings))
+        model = getattr(transformers, self.class_name)(self.config())
         for name, tensor in model.state_dict().items():
             if tensor.is_floating_point():
                 tensor += 0.1 * (torch.rand if "running" in name else torch.randn)(tensor.shape)
         model.save_pretrained(folder, **options)
+        if self.class_name.startswith("Qwen2_5Omni"):  # transformers insists on its voices.
+            torch.save({}, folder / "spk_dict.pt")
         self.extractor_class(**self.extractor_settings).save_pretrained(folder)
         return folder
 
@@ -117,7 +159,10 @@ class Case:
         rate = extractor.sampling_rate
         audio = resample(waveform[0], 16000, rate).numpy()
         torch.manual_seed(0)
-        inputs = extractor(audio, sampling_rate=rate, return_tensors="pt", **self.call)
+        if self.extractor == "GraniteSpeech":
+            inputs = extractor([audio])
+        else:
+            inputs = extractor([audio], sampling_rate=rate, return_tensors="pt", **self.call)
         encoder = (model or self.load(folder)).get_submodule(self.encoder)
         return torch.cat(list(self.read(encoder, dict(inputs))))
 
@@ -149,6 +194,19 @@ MIMI = {**CODEC, "num_hidden_layers": 2, "intermediate_size": 32, "upsample_grou
 MIMI |= {"num_attention_heads": 2, "num_key_value_heads": 2, "num_quantizers": 2}
 DAC = {"encoder_hidden_size": 2, "decoder_hidden_size": 16, "n_codebooks": 1}
 
+MOONSHINE = {**BLOCKS, "num_key_value_heads": 4, "sliding_windows": [[16, 4], [8, 0]]}
+NEMOTRON = {**PARAKEET, "sliding_window": 7, "default_num_lookahead_tokens": 2}
+GRANITE = {"num_layers": 2, "hidden_dim": 32, "num_heads": 4, "context_size": 24}
+GRANITE_AROUND = {
+    "text_config": TEXT,
+    "projector_config": {**BLOCKS, "encoder_hidden_size": 32},
+}
+QWEN3 = {**WHISPER, "downsample_hidden_size": 4, "n_window_infer": 200}
+VISION = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}
+EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8}
+MEL_128 = {"feature_size": 128, "return_attention_mask": True}
+WHOLE = {"padding": True, "truncation": False, "return_attention_mask": True}
+
 CASES = {
     "audio-spectrogram-transformer": Case(
         "ASTForAudioClassification",
@@ -157,6 +215,17 @@ CASES = {
         "AST",
         ast_states,
         {"num_mel_bins": 40, "max_length": 300, "mean": -6.8, "std": 5.5},
+    ),
+    "canary": Case(
+        "CanaryForConditionalGeneration",
+        {
+            "encoder_config": PARAKEET | {"num_mel_bins": 128},
+            "decoder_config": BLOCKS | {"num_key_value_heads": 4},
+        },
+        "model.encoder",
+        "Parakeet",
+        parakeet_states,
+        {"feature_size": 128},
     ),
     "dac": Case(
         "DacModel",
@@ -167,6 +236,40 @@ CASES = {
         {"sampling_rate": 44100},
     ),
     "encodec": Case("EncodecModel", {**CODEC, "normalize": True}, "", "Encodec", codec_states),
+    "gemma3n_audio": Case(
+        "Gemma3nAudioEncoder",
+        {"hidden_size": 32, "conf_num_hidden_layers": 2, "sscp_conv_channel_size": [4, 4]},
+        "",
+        "Gemma3nAudio",
+        gemma3n_states,
+    ),
+    "gemma4": Case(
+        "Gemma4ForConditionalGeneration",
+        {
+            "audio_config": {"hidden_size": 32, "num_hidden_layers": 2, "output_proj_dims": 8}
+            | {"subsampling_conv_channels": [16, 4]},
+            "text_config": TEXT | {"vocab_size_per_layer_input": 9},
+        },
+        "model.audio_tower",
+        "Gemma4Audio",
+        gemma4_states,
+        {"feature_size": 16, "preemphasis": 0.9, "preemphasis_htk_flavor": False}
+        | {"per_bin_mean": [-2.0] * 16, "per_bin_stddev": [2.0] * 16},
+    ),
+    "granite_speech": Case(
+        "GraniteSpeechForConditionalGeneration",
+        {"encoder_config": GRANITE, **GRANITE_AROUND, "has_lora_adapter": False},
+        "model.encoder",
+        "GraniteSpeech",
+        granite_states,
+    ),
+    "granite_speech_plus_encoder": Case(
+        "GraniteSpeechPlusCTCEncoder",
+        GRANITE | {"cat_hidden_layers": [1]},
+        "",
+        "GraniteSpeech",
+        granite_states,
+    ),
     "mimi": Case("MimiModel", {**MIMI, "sliding_window": 20}, "encoder", "Encodec"),
     "moonshine": Case(
         "MoonshineForConditionalGeneration",
@@ -174,6 +277,27 @@ CASES = {
         | {"encoder_num_hidden_layers": 2, "encoder_num_attention_heads": 2},
         "model.encoder",
         extractor_settings={"do_normalize": False},
+    ),
+    "moonshine_streaming": Case(
+        "MoonshineStreamingForConditionalGeneration",
+        {"encoder_config": MOONSHINE, **TEXT},
+        "model.encoder",
+        extractor_settings={"do_normalize": False, "return_attention_mask": True},
+        call={"padding": True, "pad_to_multiple_of": 80},
+    ),
+    "nemotron_asr_streaming": Case(
+        "NemotronAsrStreamingForRNNT",
+        {"encoder_config": NEMOTRON, "decoder_hidden_size": 8},
+        "encoder",
+        "NemotronAsrStreaming",
+        parakeet_states,
+        {"mel_filters_dtype": "bfloat16"},
+    ),
+    "omniasr_ctc": Case(
+        "OmniASRForCTC",
+        {"audio_config": BLOCKS | {"conv_dim": [8] * 7}, "vocab_size": 9},
+        "model.audio_tower",
+        "OmniASR",
     ),
     "parakeet_ctc": Case(
         "ParakeetForCTC", {"encoder_config": PARAKEET}, "encoder", "Parakeet", parakeet_states
@@ -196,6 +320,39 @@ CASES = {
         )
         for kind in ("RNNT", "TDT")
     },
+    "qwen2_5_omni": Case(
+        "Qwen2_5OmniForConditionalGeneration",
+        {
+            "thinker_config": {
+                "audio_config": WHISPER | {"n_window": 30, "output_dim": 32},
+                "vision_config": VISION,
+                "text_config": TEXT,
+            },
+            "enable_audio_output": False,
+        },
+        "thinker.model",
+        "Whisper",
+        omni_states,
+        MEL_128 | {"chunk_length": 4},
+        {"return_attention_mask": True},
+    ),
+    "qwen3_asr": Case(
+        "Qwen3ASRForConditionalGeneration",
+        {"audio_config": QWEN3, "text_config": TEXT},
+        "model.audio_tower",
+        "Qwen3ASR",
+        qwen3_asr_states,
+        call=WHOLE,
+    ),
+    "qwen3_omni_moe_thinker": Case(
+        "Qwen3OmniMoeThinkerForConditionalGeneration",
+        {"audio_config": QWEN3, "vision_config": VISION, "text_config": TEXT | EXPERTS},
+        "model",
+        "Whisper",
+        omni_states,
+        MEL_128,
+        WHOLE,
+    ),
     "qwen2_audio": Case(
         "Qwen2AudioForConditionalGeneration",
         {"audio_config": WHISPER | WINDOW, "text_config": TEXT, "audio_token_index": 8},
@@ -213,6 +370,16 @@ CASES = {
     ),
     "sew": Case("SEWForCTC", SEW | {"feat_extract_norm": "layer", "conv_bias": True}, "sew"),
     "sew-d": Case("SEWDModel", SEW),
+    "speech-encoder-decoder": Case(
+        "SpeechEncoderDecoderModel",
+        {
+            "encoder": {"model_type": "hubert", **TINY, "architectures": ["HubertForCTC"]},
+            "decoder": {"model_type": "bert", **BLOCKS, **TOKENS}
+            | {"is_decoder": True, "add_cross_attention": True},
+        },
+        "encoder",
+        extractor_settings={"do_normalize": False},
+    ),
     "speecht5": Case(
         "SpeechT5ForSpeechToText",
         {**TINY, **DECODER, "encoder_layers": 2, "encoder_attention_heads": 4},

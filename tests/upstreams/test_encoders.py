@@ -13,7 +13,8 @@ from harness.errors import InputError
 from harness.models.targets import read_target
 from harness.worker.cost.stage import profile
 from harness.worker.extract.kernels import fast_kernels
-from harness.worker.upstreams.huggingface.encoders import MODEL_TYPES
+from harness.worker.upstreams.huggingface.encoders import AROUND_AN_ENCODER, ENCODERS
+from harness.worker.upstreams.huggingface.settings import encoder_config, model_config
 from harness.worker.upstreams.load import load_upstream
 from tests.cost.support import real_count
 from tests.upstreams.encoders import CASES, DAC
@@ -32,8 +33,26 @@ def saved(tmp_path_factory):
 
 def test_every_type_is_tested_here_or_with_wav2vec2_s_relatives():
     relatives = {"data2vec-audio", "hubert", "unispeech", "unispeech-sat", "wav2vec2-conformer"}
-    towers = {"qwen2_audio_encoder", "voxtral_encoder"}
-    assert set(MODEL_TYPES) == {*CASES, *relatives, *towers, "wavlm"}
+    tested = {encoder_config(case.config()).model_type for case in CASES.values()}
+    assert set(ENCODERS) == {*tested, *relatives, "wavlm"}
+
+
+@pytest.mark.parametrize("kind", AROUND_AN_ENCODER)
+def test_a_model_around_an_encoder_leads_to_it(kind):
+    settings = {"model_type": kind, **({"audio_config": {}} if kind == "gemma4" else {})}
+    assert encoder_config(model_config(settings)).model_type in ENCODERS
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model_type": "gemma4"},
+        {"model_type": "speech-encoder-decoder", "encoder": {"model_type": "speech_to_text"}},
+    ],
+)
+def test_a_model_around_no_known_encoder_is_refused(settings):
+    with pytest.raises(InputError, match="has no speech encoder that the harness knows"):
+        load(ModelSpec(family="transformers", architecture=settings))
 
 
 @pytest.mark.parametrize("kind", CASES)

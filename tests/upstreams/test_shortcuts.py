@@ -25,8 +25,10 @@ MODELS = [
     *(("s3prl", kind) for kind in ("decoar2", "WavLMModel", "fbank")),
     *(("torchaudio", kind) for kind in ("Wav2Vec2Model", "WavLMModel")),
 ]
-# Two have no stack of layers, and EnCodec's read their padding from tensors.
-NOTHING_TO_REMEMBER = {"cpc", "fbank", "encodec"}
+# Two have no stack of layers. The others' layers read a padding, a length or a mask from tensors.
+NOTHING_TO_REMEMBER = {"cpc", "fbank", "encodec", "gemma4"} | {
+    kind for kind in CASES if kind.startswith(("qwen2_5", "qwen3"))
+}
 
 
 @pytest.fixture(scope="module", params=MODELS, ids="-".join)

@@ -66,6 +66,23 @@ def test_the_older_weight_norm_names_load_exactly(tmp_path):
     assert torch.equal(load(folder_spec(tmp_path)).states[-1:], own_output(model))
 
 
+@pytest.mark.parametrize("masking", [0.0, 0.1])
+def test_a_mask_vector_under_its_first_name_is_passed_over(masking, tmp_path):
+    model = tiny_model("Wav2Vec2ForCTC", mask_time_prob=masking)
+    (save_transformers(model, tmp_path) / "model.safetensors").unlink()
+    tensors = {name: t for name, t in model.state_dict().items() if "masked_spec" not in name}
+    tensors["wav2vec2.mask_time_emb_vector"] = torch.ones(32)
+    torch.save(tensors, tmp_path / "pytorch_model.bin")
+    assert_close(load(folder_spec(tmp_path)).states[-1:], own_output(model), 1e-6)
+
+
+def test_a_model_with_language_adapters_says_which_it_used(tmp_path):
+    model = tiny_model("Wav2Vec2ForCTC", adapter_attn_dim=4, do_stable_layer_norm=True)
+    loaded = load(folder_spec(save_transformers(model, tmp_path)))
+    assert_close(loaded.states[-1:], own_output(model), 1e-5)
+    assert "mms-1b-all are for English" in " ".join(loaded.loading.remarks)
+
+
 def test_unknown_normalisation_is_left_to_the_user(tmp_path):
     save_transformers(tiny_model(), tmp_path, normalize=None)
     assert not load_upstream(folder_spec(tmp_path), weights=False).knows_normalisation

@@ -50,6 +50,10 @@ _HEADS = ("ForCTC", "ForPreTraining")
 _DEFAULT_EXTRACTOR = (
     f"The checkpoint has no {EXTRACTOR}, so the feature extractor has transformers' defaults."
 )
+_LANGUAGE_ADAPTERS = (
+    "The model has adapters for one language: those in its main weights, which in mms-1b-all are "
+    "for English. For another, load it with `target_lang` and write it with save_pretrained."
+)
 _UNPADDED = (
     "The encoder was run on each clip's own frames, without the padding that it was trained "
     "with, so it is not the model as published."
@@ -80,8 +84,8 @@ def _from_architecture(spec: ModelSpec) -> Blueprint:
     kind, given = split_architecture(spec, "model_type", MODEL_TYPES)
     settings = {"model_type": kind, **given}
     for_extractor = settings.pop("feature_extractor", {})
-    require_known_settings(settings)
     config = model_config(settings)
+    require_known_settings(settings, config)
     inner = encoder_config(config)
     defaults = feature_extractor(ENCODERS[inner.model_type].front_end, inner, {})
     require_known(for_extractor, defaults.to_dict(), "architecture.feature_extractor")
@@ -110,7 +114,7 @@ def _blueprint(
     extractor = feature_extractor(encoder.front_end, config, for_extractor)
     front_end = encoder.front_end(extractor, config)
     classes = vars(import_module(type(config).__module__.replace("configuration_", "modeling_")))
-    declared = (config.architectures or [""])[0]
+    declared = (whole.architectures or [""])[0]
     heads = {encoder.class_name.removesuffix("Model") + head for head in _HEADS} & set(classes)
     with_head = declared in heads and (stored is None or encoder_prefix(encoder.held_as, stored))
     # Where the encoder is in the model that is built.
@@ -132,6 +136,8 @@ def _blueprint(
         return adapter.over(tensors, encoder_prefix(encoder.held_as, tensors))
 
     remarks = adapter.remarks if adapter else []
+    if getattr(config, "adapter_attn_dim", None):
+        remarks.append(_LANGUAGE_ADAPTERS)
     if unpadded:
         remarks.append(_UNPADDED)
     if extractor.sampling_rate != SAMPLE_RATE:

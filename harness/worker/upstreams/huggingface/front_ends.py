@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -23,7 +24,7 @@ class Window:
     features: Tensor
     # How many of its frames are audio and not padding. None: all.
     frames: int | None = None
-    arguments: Mapping[str, Tensor] = field(default_factory=dict)
+    arguments: Mapping[str, Tensor | int] = field(default_factory=dict)
 
 
 class FrontEnd(nn.Module):
@@ -65,6 +66,29 @@ class FrontEnd(nn.Module):
     def _padded(self, audio: Tensor, multiple: int) -> Tensor:
         return F.pad(audio, (0, -audio.shape[1] % multiple), value=self.extractor.padding_value)
 
+    def _dithered(self, audio: Tensor) -> Tensor:
+        if not (dither := float(self.extractor.dither)):
+            return audio
+        # The same noise every time, so that features can be reproduced.
+        noise = torch.randn(audio.shape, generator=torch.Generator().manual_seed(0))
+        return audio + dither * noise.to(audio.device)
+
+
+class Omnilingual(FrontEnd):
+    extractor_class = "OmniASRFeatureExtractor"
+
+    def windows(self, audio: Tensor) -> Iterator[Window]:
+        yield Window(audio[:, None])
+
+
+class StreamingMoonshine(FrontEnd):
+    """Without a mask, the library would attend beyond the model's sliding windows."""
+
+    def windows(self, audio: Tensor) -> Iterator[Window]:
+        padded = self._padded(audio, round(self.config.sample_rate * self.config.frame_ms / 1000))
+        is_audio = torch.arange(padded.shape[1], device=audio.device) < audio.shape[1]
+        yield Window(padded, arguments={"attention_mask": is_audio[None]})
+
 
 class SpeechT5Waveform(FrontEnd):
     extractor_class = "SpeechT5FeatureExtractor"
@@ -104,3 +128,7 @@ class Dac(FrontEnd):
         # Released files give a `hop_length` of 512 even where the model's stride is 320.
         frames = math.ceil(audio.shape[1] / math.prod(self.config.downsampling_ratios))
         yield Window(self._padded(audio, self.extractor.hop_length)[:, None], frames)
+
+
+def like(tensor: Tensor, values: object) -> Tensor:
+    return torch.as_tensor(values, dtype=tensor.dtype, device=tensor.device)

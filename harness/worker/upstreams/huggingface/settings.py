@@ -38,16 +38,25 @@ def model_config(settings: Settings) -> LibraryModel:
 
 
 def encoder_config(config: LibraryModel) -> LibraryModel:
-    part = AROUND_AN_ENCODER.get(config.model_type)
-    return getattr(config, part) if part else config
+    if not (part := AROUND_AN_ENCODER.get(config.model_type)):
+        return config
+    inner = getattr(config, part)
+    if (kind := getattr(inner, "model_type", "missing")) not in MODEL_TYPES:
+        raise InputError(
+            f"This {config.model_type} has no speech encoder that the harness knows: "
+            f"its `{part}` is {kind}.",
+            USE_AN_ADAPTER,
+        )
+    return encoder_config(inner)
 
 
-def require_known_settings(settings: Settings) -> None:
-    default = transformers.CONFIG_MAPPING[settings["model_type"]]()
-    require_known(settings, default.to_dict())
-    if part := AROUND_AN_ENCODER.get(default.model_type):
-        known = getattr(default, part).to_dict()
-        require_known(settings.get(part, {}), known, f"architecture.{part}")
+def require_known_settings(
+    settings: Settings, config: LibraryModel, section: str = "architecture"
+) -> None:
+    """`config` was made of them."""
+    require_known(settings, type(config)().to_dict(), section)
+    if (part := AROUND_AN_ENCODER.get(config.model_type)) and settings.get(part):
+        require_known_settings(settings[part], getattr(config, part), f"{section}.{part}")
 
 
 def extractor_settings(folder: Folder) -> Settings:

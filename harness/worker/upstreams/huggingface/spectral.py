@@ -9,7 +9,7 @@ from torch import Tensor
 
 from harness.errors import InputError
 from harness.worker.upstreams.blueprint import Settings
-from harness.worker.upstreams.huggingface.front_ends import FrontEnd, Window
+from harness.worker.upstreams.huggingface.front_ends import FrontEnd, Window, like
 from harness.worker.upstreams.upstream import LibraryModel
 
 _KALDI_HOP = 160
@@ -23,10 +23,19 @@ class _Spectral(FrontEnd):
         return {"feature_size": config.num_mel_bins}
 
 
-class Whisper(_Spectral):
-    """The encoder only reads whole windows. Each is paid for in full, and its padding cut off."""
-
+class WhisperSpectrogram(_Spectral):
     extractor_class = "WhisperFeatureExtractor"
+
+    def _log_mel(self, audio: Tensor) -> Tensor:
+        size, hop = self.extractor.n_fft, self.extractor.hop_length
+        taper = torch.hann_window(size, device=audio.device)
+        spectrum = torch.stft(self._dithered(audio), size, hop, window=taper, return_complex=True)
+        power = spectrum.abs().square()[..., :-1].contiguous()
+        return within_80_db(like(audio, self.extractor.mel_filters.T) @ power)
+
+
+class Whisper(WhisperSpectrogram):
+    """The encoder only reads whole windows. Each is paid for in full, and its padding cut off."""
 
     @property
     def stride(self) -> int:
@@ -45,17 +54,7 @@ class Whisper(_Spectral):
             yield Window(self._log_mel(piece), math.ceil(piece.shape[1] / self.stride))
 
     def _log_mel(self, audio: Tensor) -> Tensor:
-        audio = self._padded(audio, self.padded_to or self.stride)
-        if self.extractor.dither:
-            # The same noise every time, so that features can be reproduced.
-            noise = torch.randn(audio.shape, generator=torch.Generator().manual_seed(0))
-            audio = audio + self.extractor.dither * noise.to(audio.device)
-        size, hop = self.extractor.n_fft, self.extractor.hop_length
-        taper = torch.hann_window(size, device=audio.device)
-        power = torch.stft(audio, size, hop, window=taper, return_complex=True).abs().square()
-        filters = _like(audio, self.extractor.mel_filters.T)
-        decades = (filters @ power[..., :-1].contiguous()).clamp(min=1e-10).log10()
-        return torch.maximum(decades, decades.max() - 8) / 4 + 1
+        return super()._log_mel(self._padded(audio, self.padded_to or self.stride))
 
 
 class UnpaddedWhisper(Whisper):
@@ -99,6 +98,12 @@ class Parakeet(_Spectral):
     extractor_class = "ParakeetFeatureExtractor"
 
     def windows(self, audio: Tensor) -> Iterator[Window]:
+        log_mel = self._log_mel(audio)
+        yield Window(
+            (log_mel - log_mel.mean(1, keepdim=True)) / (log_mel.std(1, keepdim=True) + 1e-5)
+        )
+
+    def _log_mel(self, audio: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
         given = self.extractor
         if given.preemphasis is not None:
             audio = audio - given.preemphasis * F.pad(audio[:, :-1], (1, 0))
@@ -108,16 +113,25 @@ class Parakeet(_Spectral):
             given.n_fft,
             given.hop_length,
             given.win_length,
-            taper,
+            taper.to(precision).float(),
             pad_mode="constant",
             return_complex=True,
         )
         # The library masks the last frame, which comes to the same as leaving it out.
         power = spectrum[..., :-1].abs().square()
-        log_mel = (_like(audio, given.mel_filters) @ power + 2**-24).log().mT
-        yield Window(
-            (log_mel - log_mel.mean(1, keepdim=True)) / (log_mel.std(1, keepdim=True) + 1e-5)
-        )
+        filters = like(audio, given.mel_filters).to(precision).float()
+        return (filters @ power + 2**-24).log().mT
+
+
+class Nemotron(Parakeet):
+    """It streams, so it cannot normalise by what is still to come."""
+
+    extractor_class = "NemotronAsrStreamingFeatureExtractor"
+
+    def windows(self, audio: Tensor) -> Iterator[Window]:
+        log_mel = self._log_mel(audio, getattr(torch, self.extractor.mel_filters_dtype))
+        lookahead = self.config.default_num_lookahead_tokens
+        yield Window(log_mel, arguments={"num_lookahead_tokens": lookahead})
 
 
 class StackedFbank(FrontEnd):
@@ -141,8 +155,8 @@ class StackedFbank(FrontEnd):
         frames = audio.double().unfold(1, 400, _KALDI_HOP) * 2**15
         frames = frames - frames.mean(2, keepdim=True)
         frames = frames - 0.97 * torch.cat([frames[..., :1], frames[..., :-1]], dim=2)
-        spectrum = torch.fft.rfft(frames * _like(frames, self.extractor.window), n=512)
-        mel = spectrum.abs().square() @ _like(frames, self.extractor.mel_filters)
+        spectrum = torch.fft.rfft(frames * like(frames, self.extractor.window), n=512)
+        mel = spectrum.abs().square() @ like(frames, self.extractor.mel_filters)
         log_mel = mel.clamp(min=torch.finfo(torch.float32).eps).log()
         scale = (log_mel.var(1, keepdim=True) + 1e-7).sqrt()
         features = ((log_mel - log_mel.mean(1, keepdim=True)) / scale).float()
@@ -191,5 +205,7 @@ class Patches(_Spectral):
         return torch.unflatten(state[:, 2:], 1, (-1, self.columns)).mean(1)
 
 
-def _like(tensor: Tensor, values: object) -> Tensor:
-    return torch.as_tensor(values, dtype=tensor.dtype, device=tensor.device)
+def within_80_db(mel_power: Tensor) -> Tensor:
+    """Whisper's logarithm, floor and scale."""
+    decades = mel_power.clamp(min=1e-10).log10()
+    return torch.maximum(decades, decades.max() - 8) / 4 + 1

@@ -13,6 +13,8 @@ from harness.worker.upstreams.torch_file import read_torch_file
 from harness.worker.upstreams.upstream import LibraryModel
 
 _MASK_VECTOR = "masked_spec_embed"
+# Its name in the first conversions from fairseq.
+_OLD_MASK_VECTOR = "mask_time_emb_vector"
 
 
 def read_tensors(folder: Folder, names: Iterable[str]) -> Tensors:
@@ -51,7 +53,8 @@ def with_mask_vector(tensors: Tensors, config: LibraryModel) -> Tensors:
     if neighbour is None or not hasattr(config, "mask_time_prob"):
         return tensors
     name = neighbour[1] + _MASK_VECTOR
-    others = {key: tensor for key, tensor in tensors.items() if key != name}
+    names = (name, neighbour[1] + _OLD_MASK_VECTOR)
+    others = {key: tensor for key, tensor in tensors.items() if key not in names}
     if not (config.mask_time_prob > 0 or config.mask_feature_prob > 0):
         return others
     zeros = StoredTensor((config.hidden_size,), lambda: torch.zeros(config.hidden_size))
