@@ -28,7 +28,6 @@ _DECODING_CODE = (
     "clips",
     "containers",
     "decode",
-    "frames",
     "gaps",
     "mixing",
     "track",

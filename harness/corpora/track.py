@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
+from numpy.typing import NDArray
 
 from harness.corpora.containers import REPLACE, Part, head_of, mp3_frames, tag_bytes, truncated
-from harness.corpora.frames import as_floats
 from harness.corpora.gaps import JITTER_SECONDS, Piece, audio_packets, check_gaps, with_silence
 from harness.errors import InputError
 
@@ -121,7 +122,7 @@ class Track:
                         delay = now
                     now -= delay
                 if kept := max(0, frame.samples + min(0, _duration(packet))):
-                    yield (piece := Piece(now, frame.rate, as_floats(frame)[:, :kept]))
+                    yield (piece := Piece(now, frame.rate, _as_floats(frame)[:, :kept]))
                     now += piece.seconds
             reached = max(reached, self._end_of(packet))
         if piece and self._ogg_end() > now + self._slack:
@@ -198,6 +199,18 @@ class Track:
         decoder.rate, decoder.layout = self.stream.rate, self.stream.layout
         decoder.options = options
         return decoder
+
+
+@np.errstate(over="ignore")
+def _as_floats(frame: av.AudioFrame) -> NDArray[np.float32]:
+    """[channels, frames], with full scale at 1."""
+    values = frame.to_ndarray()
+    if not frame.format.is_planar:
+        values = values.reshape(-1, frame.layout.nb_channels).T
+    floats, kind = values.astype(np.float32), values.dtype.kind
+    if kind != "f":
+        floats *= 2.0 ** (1 - 8 * values.itemsize)
+    return floats - 1 if kind == "u" else floats
 
 
 def _duration(packet: av.Packet[av.AudioStream]) -> int:
