@@ -128,3 +128,13 @@ def test_unspaced_scripts(rows, written, normal, unspaced, tmp_path):
     assert f"0{normal}" in task.labels.values()
     assert (task.unspaced, task.spelling) == (unspaced, "characters")
     assert ("WER means little" in task.method) == unspaced
+
+
+def test_a_dataset_s_language_and_tags_reach_its_labels_and_its_method(rows, tmp_path):
+    texts = ["<SIL>", *(f"Irmak [noise] bir iki {n}" for n in range(len(rows) - 1))]
+    rows = without(rows, "label")
+    rows = [row | {"text": text, "locale": "tr"} for row, text in zip(rows, texts, strict=True)]
+    task = load(write_table(tmp_path / "t.csv", rows))
+    assert set(task.labels.values()) == {f"ırmak bir iki {n}" for n in range(len(rows) - 1)}
+    assert "only tags: 1." in task.method
+    assert "I became the dotless i" in task.method
