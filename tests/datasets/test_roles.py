@@ -146,8 +146,22 @@ def test_a_split_is_known_by_its_values(people, table, name):
     rows = adding(people, split=lambda n: "Test" if n % 12 > 7 else "TRAIN")
     clean = meaning(read(table(rows)))
     assert meaning(read(table(renamed(rows, split=name)))) == clean
-    path = table(adding(people, is_test=lambda n: int(n % 12 > 7)))
-    assert meaning(read(path, column=options_offered(path)[:1])) == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "asked"),
+    [
+        ("usage", ("Training", "PublicTest"), False),
+        ("phase", ("train", "held-out"), False),
+        ("part", ("tr", "tt"), True),
+        ("is_test", (0, 1), True),
+        ("inTrain", (True, False), True),
+    ],
+)
+def test_a_split_in_other_words(people, table, name, words, asked):
+    path = table(adding(people, **{name: lambda n: words[n > 99]}))
+    rows = read(path, column=options_offered(path)[:1] if asked else []).rows
+    assert [row.split for row in rows] == ["train"] * 100 + ["test"] * 20
 
 
 @pytest.mark.parametrize(

@@ -112,10 +112,11 @@ def _only_answer(roles: Roles, kind: str | None) -> str:
     if len(varied) == 1:
         return varied[0]
     others = [key for key in roles.open() if role_of(key) in (None, "label", "topic", "text")]
-    if speaker and not others and kind in (None, "classification"):
+    if speaker and not (others or roles.questions.count) and kind in (None, "classification"):
         return speaker
     choices = varied or [*others, *filter(None, [speaker])]
     if not choices:
+        roles.questions.raise_any()
         raise InputError(
             f"{sheet.path} has no labels or transcripts.", "Add a column: label or text."
         )

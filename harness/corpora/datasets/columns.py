@@ -133,7 +133,7 @@ def split_called(word: str) -> WrittenSplit | None:
 
 def split_within(name: str) -> WrittenSplit | None:
     """The one split that a name such as cuts_train.jsonl or dev-clean mentions."""
-    splits = {split_called(word) for word in re.split(r"[\W\d_]+", name)} - {None}
+    splits = {split_called(word) for word in words_of(name)} - {None}
     return splits.pop() if len(splits) == 1 else None
 
 

@@ -2,17 +2,21 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
 from harness.corpora.datasets.columns import (
     WrittenSplit,
     fold_called,
-    split_called,
+    role_of,
     split_within,
 )
 from harness.corpora.datasets.names import TRUTHS, as_name, part_alike
 from harness.corpora.datasets.roles import Roles
 
 _MOST_FOLDS = 100
+# Too short to be sure of: these are the codes of languages too.
+_SHORT: dict[str, WrittenSplit] = {"tr": "train", "te": "test", "ts": "test", "tt": "test"}
+_SHORT |= {"cv": "dev", "dt": "dev", "va": "dev", "et": "eval", "ev": "eval"}
 
 
 def find_split(roles: Roles) -> None:
@@ -27,8 +31,9 @@ def find_split(roles: Roles) -> None:
         key
         for key in roles.open()
         if key not in sheet.derived
+        and role_of(key) in (None, "split")
         and _share_of_splits(sheet.column(key)) > 0.8
-        and len(set(map(split_within, sheet.values(key))) - {None}) > 1
+        and len(set(map(_mentioned, sheet.values(key))) - {None}) > 1
     ]
     if len(found) > 1 and not all(part_alike(*map(sheet.column, (found[0], k))) for k in found):
         roles.ask_which("split", found)
@@ -48,8 +53,10 @@ def find_split(roles: Roles) -> None:
         roles.columns["split"] = []
         roles.give("fold", folds[0])
     for key in [] if folds else roles.open():
-        values = set(map(as_name, sheet.values(key)))
-        if len(values) == 2 and values <= TRUTHS.keys() and _flagged_split(sheet.names[key]):
+        values = set(map(as_name, islice(sheet.values(key), _MOST_FOLDS)))
+        splits = [split_of(value, sheet.names[key]) for value in values]
+        is_free = role_of(key) in (None, "split") and roles.hint(key) != "detail"
+        if is_free and key not in sheet.derived and "train" in splits and 1 < len(values) <= 4:
             roles.ask(key, "may mark a split", "split", "ignore")
         elif len(values) > 1 and (key in named or roles.hint(key) == "split"):
             roles.ask(key, "is called a split, but not of train, dev and test", "fold", "ignore")
@@ -57,23 +64,21 @@ def find_split(roles: Roles) -> None:
 
 def split_of(cell: str, column: str) -> WrittenSplit | None:
     """By a word such as dev or dev-clean, or by a yes or no under a name such as is_test."""
-    if as_name(cell) in TRUTHS and (flagged := _flagged_split(column)):
-        return flagged if TRUTHS[as_name(cell)] else "test" if flagged == "train" else "train"
-    return split_called(cell) or split_within(cell)
+    name = as_name(cell)
+    if name in TRUTHS and (flagged := _mentioned(column)):
+        return flagged if TRUTHS[name] else "test" if flagged == "train" else "train"
+    return _mentioned(cell) or _SHORT.get(name)
 
 
-def _flagged_split(column: str) -> WrittenSplit | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)
-    return split_within(re.sub(r"(?i)h[eo]ld[\W_]?out", "test", spaced))
+def _mentioned(text: str) -> WrittenSplit | None:
+    return split_within(re.sub(r"(?i)h[eo]ld[\W_]?out", " test ", text))
 
 
 def _share_of_splits(cells: list[str]) -> float:
     counts = Counter(filter(None, cells))
     if len(counts) > _MOST_FOLDS:
         return 0
-    return sum(count for cell, count in counts.items() if split_within(cell)) / (
-        counts.total() or 1
-    )
+    return sum(count for cell, count in counts.items() if _mentioned(cell)) / (counts.total() or 1)
 
 
 def given_parts(roles: Roles) -> list[str]:

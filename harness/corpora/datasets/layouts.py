@@ -133,7 +133,10 @@ def _leave_out(others: list[Path], sheet: Sheet) -> None:
                 f"{other} holds recordings, but is no split as the folders beside it are.",
                 "Move it away, or list the recordings in a table.",
             )
-        say(f"{other} is left out, as it is not the train, dev or test folder.", "yellow")
+        if not any(
+            f"{other.name}/" in cell for row in sheet.rows[:1] for cell in row.cells.values()
+        ):
+            say(f"{other} is left out, as it is not the train, dev or test folder.", "yellow")
 
 
 def _read_tables(tables: list[Path], sheet: Sheet) -> None:

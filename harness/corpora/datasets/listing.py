@@ -1,10 +1,11 @@
 """A dataset's utterances, once each column's role is known."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from harness.corpora.datasets import dividing, grouping, spans
 from harness.corpora.datasets.answers import choose_answer, requested_column
@@ -17,6 +18,8 @@ from harness.corpora.datasets.roles import ANSWERS, Roles, column_called
 from harness.corpora.datasets.sheet import Sheet
 from harness.corpora.datasets.trials import choose_paths, is_same, speakers_by_folder
 from harness.errors import InputError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,12 +192,19 @@ def _from_folders(roles: Roles, files: Files) -> tuple[list[WrittenSplit | None]
     if roles.one("split") or roles.one("fold") or any(row.split for row in sheet.rows):
         return splits, folds
     top = sheet.dataset.audio_root or (sheet.path if sheet.path.is_dir() else sheet.path.parent)
-    inside = [f.parts[len(top.parts) : -1] if f and f.is_relative_to(top) else () for f in files]
-    by_fold = [next(filter(None, map(fold_called, folders)), "") for folders in inside]
+    inside = {f: f.parts[len(top.parts) : -1] for f in set(files) if f and f.is_relative_to(top)}
+
+    def of_folders(called: Callable[[str], T | None]) -> list[T | None]:
+        found = {
+            file: next(filter(None, map(called, parts)), None) for file, parts in inside.items()
+        }
+        return [file and found.get(file) for file in files]
+
+    by_fold = [fold or "" for fold in of_folders(fold_called)]
     if all(compress(by_fold, files)) and len(set(by_fold) - {""}) > 1:
         roles.remarks.append("folds from the folders' names")
         return splits, by_fold
-    by_split = [next(filter(None, map(split_called, folders)), None) for folders in inside]
+    by_split = of_folders(split_called)
     if all(compress(by_split, files)) and sheet.rows[0].place.path.stem.lower().startswith(
         "metadata"
     ):

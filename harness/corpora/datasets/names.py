@@ -73,6 +73,8 @@ def _unpadded(name: str) -> str:
 
 def _unified(text: str) -> str:
     """Form NFKC, but for raised and lowered letters: tʰ is not th."""
+    if text.isascii():
+        return text
     parts = (c if _is_raised_or_lowered(c) else unicodedata.normalize("NFKD", c) for c in text)
     return unicodedata.normalize("NFC", "".join(parts))
 

@@ -21,6 +21,8 @@ _Records = Iterator[tuple[Place, list[str]]]
 _DELIMITERS = "\t|;, "
 # These need no quoting, so many programs write a transcript's quotation marks as they are.
 _SELDOM_QUOTED = "\t|"
+# As in a list of trials. More would be the words of a transcript.
+_MOST_SPACED_CELLS = 3
 _TITLE_LINES = 50
 _AUDIO_NAME = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4a|sph)\b", re.IGNORECASE)
 _CLOSE_IT = 'Close the quotation mark. Within a quoted cell, write one as "".'
@@ -69,6 +71,8 @@ def _header(rows: list[list[str]], delimiter: str) -> Header | None:
     # Otherwise the rows show where they begin. If they give only ids, all lines must be alike.
     number, cells = next((each for each in filled if each[0] == first), filled[0])
     if first is None and (delimiter == " " or len({len(each) for _, each in filled}) > 1):
+        return None
+    if delimiter == " " and len(cells) > _MOST_SPACED_CELLS:
         return None
     above = [each for each in filled if each[0] < number and len(each[1]) == len(cells)]
     if first is None and any(role_of(cell) or hint_of(cell) for cell in cells if len(cell) < 20):
