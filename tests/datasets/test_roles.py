@@ -447,6 +447,8 @@ def test_a_second_column_of_recordings_is_a_trial_only_without_doubt(people, cli
     assert options_offered(table(rows)) == ["path=path", "path=clean"]
     assert read(table(rows), column=["path=path"]).kind == "classification"
     assert len(read(table(rows), column={"path": ["path", "clean"]}).trials) == 120
+    pairs = adding(renamed(rows, clean="path2"), start2=lambda n: n / 1000)
+    assert options_offered(table(pairs)) == ["ignore=start2"]
 
 
 def test_speakers_may_be_verified(people, table):

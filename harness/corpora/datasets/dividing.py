@@ -4,12 +4,7 @@ import re
 from collections import Counter
 from itertools import islice
 
-from harness.corpora.datasets.columns import (
-    WrittenSplit,
-    fold_called,
-    role_of,
-    split_within,
-)
+from harness.corpora.datasets.columns import WrittenSplit, fold_called, role_of, split_within
 from harness.corpora.datasets.names import TRUTHS, as_name, part_alike
 from harness.corpora.datasets.roles import Roles
 

@@ -4,11 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
-from harness.corpora.datasets.columns import (
-    is_called_an_id,
-    plain,
-    role_of,
-)
+from harness.corpora.datasets.columns import is_called_an_id, plain, role_of
 from harness.corpora.datasets.dividing import given_parts
 from harness.corpora.datasets.finding import Files
 from harness.corpora.datasets.names import TRUTHS, as_name, merged, part_alike
@@ -63,7 +59,8 @@ def find_groups(roles: Roles, labels: list[str], files: Files) -> None:
     parts = given_parts(roles)
     for key, cells in sources.items():
         # A group that a given split keeps whole changes no tested utterance.
-        if roles.hint(key) in _OF_GROUPS or (parts and _lies_within(cells, parts)):
+        is_called_so = roles.hint(key) in _OF_GROUPS and len(set(cells)) >= _FEWEST_GROUPS
+        if is_called_so or (parts and _lies_within(cells, parts)):
             roles.give("group", key)
         else:
             doubt = "may name people or sources, as the label hardly ever varies within one"

@@ -92,13 +92,14 @@ def listing_of(sheet: Sheet) -> Listing:
     if is_of_trials:
         rows, trials = _trials(roles, found)
         return _listing(roles, "verification", None, rows, trials)
-    if not requested:
-        # With the split and the times out of the way, fewer columns might be the answer.
-        _find_divisions(roles, files)
+    if requested:
+        roles.set_aside.add(requested)
+    # With the split and the times out of the way, fewer columns might be the answer.
+    dividing.find_split(roles)
+    find_channel(roles, files)
+    spans.find_times(roles, files)
     kind = choose_answer(roles, requested)
     key = next(filter(None, map(roles.one, ANSWERS)))
-    if requested:
-        _find_divisions(roles, files)
     files = _without_unlabelled(roles, key, files)
     answers = _merged(roles, "label", "classes") if roles.one("label") else sheet.column(key)
     grouping.find_groups(roles, answers, files)
@@ -117,12 +118,6 @@ def _listing(
     return Listing(
         sheet.path, kind, column, rows, sheet.names, reading, notes, sheet.problems, trials
     )
-
-
-def _find_divisions(roles: Roles, files: Files) -> None:
-    dividing.find_split(roles)
-    find_channel(roles, files)
-    spans.find_times(roles, files)
 
 
 def _without_unlabelled(roles: Roles, key: str, files: Files) -> Files:
@@ -198,16 +193,15 @@ def _from_folders(roles: Roles, files: Files) -> tuple[list[WrittenSplit | None]
         found = {
             file: next(filter(None, map(called, parts)), None) for file, parts in inside.items()
         }
-        return [file and found.get(file) for file in files]
+        return [found.get(file) if file else None for file in files]
 
     by_fold = [fold or "" for fold in of_folders(fold_called)]
     if all(compress(by_fold, files)) and len(set(by_fold) - {""}) > 1:
         roles.remarks.append("folds from the folders' names")
         return splits, by_fold
     by_split = of_folders(split_called)
-    if all(compress(by_split, files)) and sheet.rows[0].place.path.stem.lower().startswith(
-        "metadata"
-    ):
+    is_audio_folder = sheet.rows[0].place.path.name.lower().startswith("metadata.")
+    if is_audio_folder and all(compress(by_split, files)):
         roles.remarks.append("the split from the folders' names")
         return by_split, folds
     return splits, folds
@@ -229,8 +223,9 @@ def _split(roles: Roles, written: str, of_file: WrittenSplit | None) -> WrittenS
 def _trials(roles: Roles, found: dict[str, Files]) -> tuple[list[Row], list[Trial]]:
     sheet, pairs = roles.sheet, []
     roles.columns["speaker"] = []
-    for key in roles.named("split", "start", "end"):
-        if len(sheet.values(key)) > 1:
+    for key in roles.open():
+        divides = roles.hint(key) in ("split", "fold", "start", "end", "channel")
+        if (divides or key in roles.named("split")) and len(sheet.values(key)) > 1:
             roles.ask(key, "cannot be used in a list of trials", "ignore")
     roles.questions.raise_any()
     for at, (row, verdict) in enumerate(zip(sheet.rows, roles.cells("label"), strict=True)):

@@ -52,7 +52,8 @@ class Roles:
         # For the line that says what was read.
         self.remarks: list[str] = []
         self.questions = Problems()
-        self._in_question: set[str] = set()
+        # Those that are asked about, or that are to be learned.
+        self.set_aside: set[str] = set()
         for declared in sheet.dataset.columns:
             self._declare(declared)
 
@@ -87,7 +88,7 @@ class Roles:
         return self.sheet.column(key) if key else [""] * len(self.sheet.rows)
 
     def unused(self) -> list[str]:
-        used = {key for keys in self.columns.values() for key in keys} | self._in_question
+        used = {key for keys in self.columns.values() for key in keys} | self.set_aside
         return [key for key in self.sheet.names if key not in used]
 
     def open(self) -> list[str]:
@@ -116,7 +117,7 @@ class Roles:
         self._question(keys, f"the {role} may be in the column {shown}.", options)
 
     def _question(self, keys: list[str], cause: str, options: list[str]) -> None:
-        self._in_question.update(keys)
+        self.set_aside.update(keys)
         self.questions.add(Place(self.sheet.path), cause, f"Add {' or '.join(options)}.")
 
     def shown(self, key: str) -> str:
