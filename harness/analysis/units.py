@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -60,7 +61,7 @@ class SampleSize:
         if len(set(record.groups.values())) == 1:
             units = [("the only group",)] * len(units)
 
-        def count(keys: Iterable[Hashable]) -> int:
+        def count(keys: Iterable[Hashable], weights: Floats = weights) -> int:
             numbers: dict[Hashable, int] = {}
             places = [numbers.setdefault(key, len(numbers)) for key in keys]
             return effective_count(np.bincount(places, weights).astype(float))
@@ -70,7 +71,8 @@ class SampleSize:
         last = dict(cells)
         mixed = {own for own, label in cells if label != last[own]}
         answers = (at if own in mixed else own for at, own in enumerate(units))
-        return cls(count(units), count(cells), count(answers))
+        heard = count(chain(*units), weights.repeat(list(map(len, units))))
+        return cls(heard, count(cells), count(answers))
 
     def least_margin(self, metric: Metric) -> float:
         return least_margin(metric, self.answers)

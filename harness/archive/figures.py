@@ -163,7 +163,10 @@ def _check_linear(path: str, probe: LinearProbe, record: TaskRecord) -> Iterator
     folds = zip(probe.chosen, record.sizes, strict=True)
     states = [state for state, sizes in folds for _ in range(sizes["test"])]
     yield from mismatches(f"length of {path}.outputs", len(probe.outputs), len(states))
-    shares = METRICS[record.metrics[0]].measure(probe.outputs)
+    metric = METRICS[record.metrics[0]]
+    if metric.is_joint and len(set(states)) > 1:
+        return
+    shares = metric.measure(probe.outputs)
     for index, (state, (share, _)) in enumerate(zip(states, shares, strict=False)):
         place = f"{path}.states[{state}].shares[{index}]"
         yield from mismatches(place, probe.states[state].shares[index], float(share))

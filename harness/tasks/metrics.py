@@ -41,6 +41,8 @@ class Metric:
     training_noise: float = 0
     # Whether it is the percentage of answers that were right, or of those that were wrong.
     counts_answers: bool = False
+    # Whether an utterance's share depends on the others' answers too, as through a threshold.
+    is_joint: bool = False
     # Of one that decides a task, a share is a pair, and only the first depends on the probe.
     measure: Measure
     formula: Formula = lambda mean: mean
@@ -181,6 +183,7 @@ _METRICS = (
         bounds=_PERCENT,
         tolerance=0.5,
         counts_answers=True,
+        is_joint=True,
         measure=equal_errors,
     ),
 )
