@@ -5,11 +5,12 @@ from statistics import fmean
 
 import numpy as np
 
-from harness.analysis.estimates import TaskEstimates
-from harness.analysis.uncertainty import TAIL, Estimate, Jackknife, tail_among
+from harness.analysis.estimates import TaskEstimates, estimates_by_task
+from harness.analysis.learning import Learning
+from harness.analysis.uncertainty import CONFIDENCE, TAIL, Estimate, Jackknife
 from harness.analysis.units import least_margin
 from harness.results.quality import Choice, LinearProbe
-from harness.results.run import ModelResult
+from harness.results.run import ModelResult, Results
 
 # A small dev set tells nothing apart, so a tie is not enough. As shares of the best's lead over no
 # features: how far behind a state may be on dev, and how far the end of that interval may be.
@@ -25,13 +26,19 @@ class _Candidate:
     dev: Estimate
 
 
-def choose(test: TaskEstimates) -> Choice | None:
+def provisional_choice(results: Results, task: str) -> Choice | None:
+    """For whoever wants a model though too few were tested to tell. No run records it."""
+    test = estimates_by_task(results).get(task)
+    return choose(test, "too few to tell") if test else None
+
+
+def choose(test: TaskEstimates, among: Learning = "learned") -> Choice | None:
     """Test figures say which models learned, and how much worse the choice may be; no more."""
     trained = [model for model in test.models if not model.random_weights]
     candidates = [
         _Candidate(model, probe, state, _on_dev(test, probe, each.dev_shares))
         for model in trained
-        if test.learning[model.name] == "learned"
+        if test.learning[model.name] == among
         and (probe := model.linear_probes.get(test.task))
         and probe.state_macs
         and probe.dev_weights
@@ -90,7 +97,7 @@ def _bound(test: TaskEstimates, own: Estimate, rivals: list[Estimate]) -> float:
 
     Under cross-validation one fold's dev is another's test, so the choice may be the luckiest.
     """
-    tail = tail_among(len(rivals)) if len(test.record.sizes) > 1 else TAIL
+    tail = (1 - CONFIDENCE) / max(2, len(rivals)) if len(test.record.sizes) > 1 else TAIL
     metric, least = test.metric, test.size.least_margin(test.metric)
     gaps = (
         rival.lead(own, metric.direction) + max(rival.margin_over(own, tail), least)

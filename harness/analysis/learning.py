@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from harness.analysis.uncertainty import TAIL, Estimate, student_t, tail_among
+from harness.analysis.uncertainty import CONFIDENCE, TAIL, Estimate, student_t
 from harness.analysis.units import SampleSize
 from harness.tasks.metrics import Metric
 
@@ -31,7 +31,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class LearningTest:
-    """Student's, of a lead over chance."""
+    """Student's, one-sided, of a lead over chance."""
 
     size: SampleSize
     cross_validated: bool
@@ -39,8 +39,7 @@ class LearningTest:
 
     def verdicts(self, models: Mapping[str, list[Figure]]) -> dict[str, Learning]:
         """Of many models one is lucky, so one must first show that the labels can be learned."""
-        tail = tail_among(len(models))
-        learnable = any(self.passes(each, tail) for own in models.values() for each in own)
+        learnable = any(self.passes(each, len(models)) for own in models.values() for each in own)
 
         def verdict(figures: list[Figure]) -> Learning:
             if learnable and any(map(self.passes, figures)):
@@ -49,9 +48,10 @@ class LearningTest:
 
         return {model: verdict(figures) for model, figures in models.items()}
 
-    def passes(self, figure: Figure, tail: float = TAIL) -> bool:
+    def passes(self, figure: Figure, among: int = 1) -> bool:
         lead, variance = _lead(figure.earned, figure)
-        return lead > self._quantile(tail) * math.sqrt(variance + self._idle_share * lead**2)
+        error = math.sqrt(variance + self._idle_share * lead**2)
+        return not self._is_too_small and lead > self._quantile((1 - CONFIDENCE) / among) * error
 
     def hedged(self, figure: Figure, *, model_learned: bool) -> Estimate:
         """With an interval that claims no more than the test does."""
@@ -60,7 +60,7 @@ class LearningTest:
         if not (model_learned and (figure.chance is None or self.passes(figure))):
             held += replace(own, by_unit=self._spread * own.by_unit).ends()
             held += [figure.chance.value] if figure.chance else []
-            held += filter(math.isfinite, metric.bounds) if self._none_could_pass else []
+            held += filter(math.isfinite, metric.bounds) if self._is_too_small else []
         return replace(own, held=tuple(held))
 
     def _is_open(self, figure: Figure) -> bool:
@@ -70,10 +70,11 @@ class LearningTest:
         lead, variance = _lead(figure.measured, figure)
         margin = student_t(self.size.units - 1) * math.sqrt(variance)
         to_perfect = abs(figure.metric.best - figure.measured.value)
-        return lead > 0 and (self._none_could_pass or lead > margin or margin > to_perfect)
+        return lead > 0 and (self._is_too_small or lead > margin or margin > to_perfect)
 
     @property
-    def _none_could_pass(self) -> bool:
+    def _is_too_small(self) -> bool:
+        """Whether the imagined units alone would stretch any lead's interval back to chance."""
         return self._quantile(TAIL) ** 2 * self._idle_share >= 1
 
     def _quantile(self, tail: float) -> float:

@@ -166,11 +166,6 @@ def standings(
     ]
 
 
-def tail_among(tests: int) -> float:
-    """Bonferroni's, for one-sided tests."""
-    return min(TAIL, (1 - CONFIDENCE) / max(tests, 1))
-
-
 def _margin(by_unit: Floats, units: int, by_seed: list[Floats], tail: float = TAIL) -> float:
     """Each source has its own quantile (Banerjee's rule), which holds whichever is the larger."""
     squared = student_t(max(units - 1, 1), tail) ** 2 * float(by_unit @ by_unit)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr, ndtri
 
+from harness.analysis.choice import provisional_choice
 from harness.analysis.compare import compare
 from harness.analysis.derive import derive
 from harness.analysis.differences import differences
@@ -94,6 +95,13 @@ def test_the_test_moves_the_bound_but_not_the_choice(results):
 def test_a_control_is_never_chosen_and_nothing_is_where_nothing_was_learned(results):
     assert picked(derive(with_model(results, 1, random_weights=True))) == ("a", 3)
     assert simulated({"a": [10, 10], "b": [10]}).choice == {}
+
+
+def test_too_few_groups_give_a_choice_only_to_whoever_asks():
+    pilot = simulated({"a": [50, 95]}, groups=2)
+    assert (pilot.models[0].too_few_to_tell, pilot.choice) == (["t"], {})
+    assert provisional_choice(pilot, "t").state == 1
+    assert provisional_choice(simulated({"a": [5]}), "t") is None
 
 
 def test_a_run_that_recorded_no_dev_has_no_choice(results):

@@ -118,7 +118,7 @@ def test_the_groups_are_the_unit_and_not_the_speakers_or_the_clips():
 
 def test_the_luckiest_of_many_models_needs_a_clearer_lead_unless_another_has_one():
     labels = np.arange(400) % 2
-    lucky = np.where(np.arange(400) < 232, labels, 1 - labels)
+    lucky = np.where(np.arange(400) < 228, labels, 1 - labels)
     crowd = [0 * labels] * 9
     assert verdict(answered(labels, ids(labels), lucky)) == "learned"
     assert verdict(answered(labels, ids(labels), lucky, *crowd)) == "too few"
