@@ -374,6 +374,12 @@ def test_phones_that_differ_in_case_are_asked_about(people, table):
     assert {row.answer for row in anycase.rows} == {"s", "th", "tʰ"}
 
 
+def test_a_class_keeps_its_commonest_spelling(people, table):
+    path = table(adding(people, label=lambda n: ["Straße", "STRASSE", "Straße", "Weg"][n % 4]))
+    assert read(path).spellings == {"strasse": "Straße", "weg": "Weg"}
+    assert read(f"{path}:speaker").spellings == {}
+
+
 def test_what_was_read_and_merged_is_said_without_a_name(people, table):
     rows = adding(
         renamed(people, label="Emotion", speaker="subject"),

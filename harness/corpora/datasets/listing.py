@@ -1,5 +1,6 @@
 """A dataset's utterances, once each column's role is known."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -75,6 +76,14 @@ class Listing:
         """One line on what was read. Without `named` it holds nothing private."""
         name = self.path.name.encode(errors="replace").decode() if named else "the dataset"
         return f"read from {name}: {self.reading}"
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """Each class as it is most often written. Empty where the speakers are learned."""
+        if self.kind != "classification" or self.column is None:
+            return {}
+        counts = Counter((row.answer, row.cells.get(self.column, "")) for row in self.rows)
+        return dict(sorted(counts, key=lambda pair: (counts[pair], pair)))
 
     def column_called(self, name: str) -> str:
         return column_called(name, self.columns, self.path)
