@@ -51,5 +51,6 @@ def latex(text: str) -> str:
 
 
 def spreadsheet(text: str) -> str:
-    line = one_line(text)
+    # Other spaces within it stay, since they may be part of a file's name.
+    line = re.sub("[\t\n]", " ", printable(text)).strip()
     return f"'{line}" if line.startswith(("=", "+", "-", "@")) else line
