@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from harness.contract.base import Job
 from harness.contract.cost import ProfileJob
+from harness.contract.export import ExportJob
 from harness.contract.features import ExtractJob
 from harness.contract.linear import LinearJob
 from harness.contract.probes import ProbeJob
@@ -48,6 +49,14 @@ STAGES = {
         LinearJob,
         "harness.worker.linear.stage:probe_every_state",
         ("tasks/", "worker/fitting/", "worker/linear/"),
+    ),
+    "export": Stage(
+        ExportJob,
+        "harness.worker.export.stage:export",
+        (
+            *("tasks/", "worker/export/", "worker/extract/"),
+            *("worker/fitting/", "worker/linear/", "worker/upstreams/"),
+        ),
     ),
     "device": Stage(Job, "harness.worker.device:confirm"),
 }

@@ -1,0 +1,1 @@
+"""Writes a model's state and its probe as one ONNX graph."""
