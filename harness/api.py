@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from harness.analysis.compare import Comparison
     from harness.archive.run import Run
     from harness.archive.verify import Verification
+    from harness.pipeline.exports.predict import Prediction
     from harness.pipeline.features import Features
     from harness.pipeline.reproduce import Reproduction
 
@@ -115,6 +116,15 @@ def reproduce(request: ReproduceRequest) -> Reproduction:
     from harness.pipeline import reproduce as pipeline
 
     return pipeline.reproduce(request)
+
+
+@_own_errors()
+def predict(export: PathLike, audio: PathLike | Iterable[PathLike]) -> list[Prediction]:
+    """Run an export on recordings, or folders of them. One that fails has an `error` in its row."""
+    from harness.pipeline.exports.predict import Export
+
+    given = [audio] if isinstance(audio, str | Path) else audio
+    return list(Export(user_path(export)).predictions(given))
 
 
 @_own_errors()

@@ -60,6 +60,8 @@ class Run:
     # Where it was saved, if it was.
     folder: Path | None = None
     archive: Path | None = None
+    # By task: the folder that `export` wrote, or why it could not.
+    exports: Mapping[str, Path | HarnessError] = field(default_factory=dict)
     # Of a screening: the run in which its finalists met other probes.
     finalists: "Run | None" = None
 

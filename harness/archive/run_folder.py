@@ -16,25 +16,25 @@ from harness.results.run import RESULTS_FILE
 _DRAFT_PREFIX = ".draft-"
 
 
-def check_free(out: Path) -> None:
+def check_free(out: Path, option: str = "--out") -> None:
     """Refuse a folder that holds something or cannot be made, before any work is done."""
     holds_something = out.is_dir() and any(
         not entry.name.startswith(_DRAFT_PREFIX) for entry in out.iterdir()
     )
     if holds_something or out.is_file():
-        raise InputError(f"{out} already exists and is not empty.", "Give --out a new folder.")
-    _refuse_inside_a_run(out)
+        raise InputError(f"{out} already exists and is not empty.", f"Give {option} a new folder.")
+    _refuse_inside_a_run(out, option)
     try:
         _new_draft(out).rmdir()
     except OSError as error:
         raise InputError(
-            f"Cannot write {out}: {error.strerror}.", "Choose another --out."
+            f"Cannot write {out}: {error.strerror}.", f"Choose another {option}."
         ) from error
 
 
 def write_new_folder(runs: Path, label: str, files: Mapping[str, bytes]) -> Path:
     """Under a name that no other run can also choose."""
-    _refuse_inside_a_run(runs)
+    _refuse_inside_a_run(runs, "--out")
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
     for attempt in count(1):
         path = runs / (stem if attempt == 1 else f"{stem}-{attempt}")
@@ -49,22 +49,22 @@ def write_new_folder(runs: Path, label: str, files: Mapping[str, bytes]) -> Path
     return path
 
 
-def _refuse_inside_a_run(path: Path) -> None:
+def _refuse_inside_a_run(path: Path, option: str) -> None:
     for folder in path.resolve().parents:
         if (folder / RESULTS_FILE).exists() and (folder / CHECKSUMS_FILE).exists():
             raise InputError(
                 f"{path} is inside the run {folder}, which would then fail `harness verify`.",
-                "Give --out a folder outside it.",
+                f"Give {option} a folder outside it.",
             )
 
 
-def write_folder(out: Path, files: Mapping[str, bytes | Path]) -> None:
+def write_folder(out: Path, files: Mapping[str, bytes | Path], option: str = "--out") -> None:
     """Each file is its bytes, or a file to copy."""
-    check_free(out)
+    check_free(out, option)
     draft = _new_draft(out)
     try:
         _write_files(draft, files)
-        check_free(out)
+        check_free(out, option)
         _publish(draft, out)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

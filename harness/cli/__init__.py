@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from harness import __version__
-from harness.cli import measure, runs, setup
+from harness.cli import measure, predict, runs, setup
 from harness.errors import HarnessError, explained
 
 INTERRUPTED = 130
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (measure.app, runs.app, setup.app):
+for _commands in (measure.app, predict.app, runs.app, setup.app):
     app.add_typer(_commands)
 
 

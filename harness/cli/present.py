@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from harness.basics.terminal import results_console, say
+from harness.errors import HarnessError
 from harness.store.pruning import KINDS, Usage
 
 if TYPE_CHECKING:
@@ -31,9 +32,14 @@ def present_run(run: Run, json: bool) -> int:
         say(f"Report: {each.folder / 'report.html'}")
         if each.archive:
             say(f"Archive: {each.archive}")
+    errors = [error for each in runs for error in each.errors.values()]
+    for export in run.exports.values():
+        if isinstance(export, HarnessError):
+            errors.append(export)
+        say(f"{'Error' if isinstance(export, HarnessError) else 'Export'}: {export}")
     if json:
         sys.stdout.buffer.write(run.files[RESULTS_FILE])
-    return max((error.exit_status for each in runs for error in each.errors.values()), default=0)
+    return max((error.exit_status for error in errors), default=0)
 
 
 def present_comparison(comparison: Comparison, json: bool) -> None:

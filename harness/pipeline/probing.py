@@ -54,7 +54,7 @@ class _Jobs:
         key = executor.key(job, readers[0][0].model.family)
         # Named by their key, not their bytes, so that a stored probe outlives its features.
         features = Input(path=executor.store.path(job.stage, key), sha256=key)
-        probes = [(e, r, _probe_job(plan, extraction, r, features, executor)) for e, r in readers]
+        probes = [(e, r, probe_job(plan, extraction, r, features, executor)) for e, r in readers]
         return cls(plan, executor, job, key, extraction.feature_bytes, probes)
 
     def bytes_to_write(self) -> int:
@@ -127,7 +127,7 @@ class _Jobs:
         )
 
 
-def _probe_job(
+def probe_job(
     plan: Plan, extraction: Extraction, reader: Reader, features: Input, executor: Executor
 ) -> TaskJob:
     settings, prepared = plan.settings, plan.tasks[reader.task]

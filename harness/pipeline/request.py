@@ -68,6 +68,7 @@ class ModelOptions(Machine):
     checkpoint: PathLike | None = None
     normalize: bool | None = None
     depth: int | str | Sequence[int | str] | None = None
+    unpadded: bool = False
     force: bool = False
     tf32: bool = False
     tuned_kernels: bool = True
@@ -169,6 +170,7 @@ class Request(ProfileRequest):
     fraction: float = 1.0
     anchors: PathLike | None = None
     evict: bool = False
+    export: PathLike | None = None
     executor: str = "local"
     partition: str | None = None
     account: str | None = None

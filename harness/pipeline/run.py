@@ -11,6 +11,7 @@ from harness.models.model import Model
 from harness.pipeline.counting import measure
 from harness.pipeline.dispatch import Dispatcher, one_by_one
 from harness.pipeline.evaluation import Evaluation, Outcome
+from harness.pipeline.exports.writing import check_export, export_folders, exported
 from harness.pipeline.extractions import list_extractions
 from harness.pipeline.plan import Outline, Plan, with_inputs
 from harness.pipeline.probing import probe
@@ -24,7 +25,8 @@ def run(outline: Outline, jobs: int | None = None) -> Run:
     with dispatching(replace(outline.request, jobs=outline.request.jobs or jobs)) as dispatcher:
         plan, models = ready(outline, dispatcher)
         outcomes = [Evaluation(each) if isinstance(each, Model) else each for each in models]
-        return finish(evaluate_all(outcomes, plan, dispatcher), plan, dispatcher.executor)
+        outcomes = evaluate_all(outcomes, plan, dispatcher)
+        return exported(finish(outcomes, plan, dispatcher.executor), outcomes, plan, dispatcher)
 
 
 @contextmanager
@@ -38,10 +40,12 @@ def dispatching(request: Request) -> Iterator[Dispatcher]:
 def ready(outline: Outline, dispatcher: Dispatcher) -> tuple[Plan, list[Model | Rejected]]:
     """With every input on the disk, and the device tried."""
     store = dispatcher.executor.store
+    check_export(outline)
     models = resolve_targets(outline, store)
     if outline.needs_weights or outline.settings.latency:
         dispatcher.confirm_gpus(next(each.family for each in models if isinstance(each, Model)))
     plan = with_inputs(outline, store)
+    export_folders(plan)  # Only now is each task's kind known.
     return plan, [*models, *baseline(models, plan, store)]
 
 

@@ -11,6 +11,10 @@ from harness.suites.recipe import Suite
 
 def first_round(request: ScreenRequest) -> Outline:
     quantity("disk", request.disk)
+    if request.watch and request.export is not None:
+        raise InputError(
+            "--watch never comes to a last choice to export.", "Leave one of them out."
+        )
     first = replace(request, strict=True, evict=True)
     if request.finalists:
         first = replace(first, seeds=1, sweep=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from harness.archive.run import Run
 from harness.basics.paths import user_path
 from harness.pipeline.evaluation import Evaluation
+from harness.pipeline.exports.writing import exported
 from harness.pipeline.plan import with_inputs
 from harness.pipeline.request import ScreenRequest
 from harness.pipeline.resolution import baseline
@@ -26,7 +27,7 @@ def screen(request: ScreenRequest) -> Run:
             check_destination(second.request, executor)
             final = with_inputs(second, executor.store)
         outcomes = ranked(Elimination(request, plan, dispatcher).run(models), plan)
-        run = finish(outcomes, plan, executor)
+        run = exported(finish(outcomes, plan, executor), outcomes, plan, dispatcher)
         if request.tensorboard:
             write_scalars(run.results, user_path(request.tensorboard))
         evaluations = (each for each in outcomes if isinstance(each, Evaluation))

@@ -1,0 +1,1 @@
+"""An export on the host: its folder, and running it with ONNX Runtime."""
