@@ -6,7 +6,7 @@ from harness.analysis.score import scaled_metrics
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.probes import Output
 from harness.corpora.profiling import STANDARD_ID
-from harness.report.wording import listed, plural
+from harness.report.wording import in_giga, listed, plural
 from harness.results.cost import Cost
 from harness.results.quality import TrainedProbe
 from harness.results.run import Environment, ModelResult, Results
@@ -77,6 +77,12 @@ def has_states(results: Results) -> bool:
 def is_all_own(results: Results) -> bool:
     """Whether it tested only the user's own data, and so nothing of the benchmark's."""
     return bool(results.tasks) and all(record.is_own for record in results.tasks.values())
+
+
+def budget(results: Results) -> list[str]:
+    """A sentence, if there was one."""
+    most = results.settings.max_macs
+    return [f"Only states within {in_giga(most)} GMACs a clip competed."] if most else []
 
 
 def scoring_tasks(results: Results) -> list[str]:

@@ -14,12 +14,11 @@ def print_summary(results: Results, console: Console) -> None:
     names = [name for model in results.models for name in (label(model), model.name)]
     shown = [SCORE, *deciding(results)]
     others = [each for each in measured(results) if each not in shown or each.of_input(results)]
-    Terminal(console, names).print(
-        [
-            *overview.blocks(results),
-            Table("others", "Other metrics.", quality.rows(results, others, intervals=False)),
-            *([] if has_states(results) else [cost.heads_table(results)]),
-            cost.latency_table(results),
-            environment.features_table(results),
-        ]
+    blocks = overview.blocks(results)
+    # Quality stays together, ahead of the table of costs that ends such a summary.
+    blocks.insert(
+        -1, Table("others", "Other metrics.", quality.rows(results, others, intervals=False))
     )
+    heads = [] if has_states(results) else [cost.heads_table(results)]
+    tables = [*heads, cost.latency_table(results), environment.features_table(results)]
+    Terminal(console, names).print([*blocks, *tables])

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 
 from harness.report.document import Block, Lead, Note, Paragraph, Row, Table
 from harness.report.entries import Entry, entries, last_state, legend
-from harness.report.run_facts import UNPROVEN, has_states, label, named, scoring_tasks, tested_units
+from harness.report.run_facts import (
+    UNPROVEN,
+    budget,
+    has_states,
+    label,
+    named,
+    scoring_tasks,
+    tested_units,
+)
 from harness.report.sections.data import source_name
 from harness.report.task_metrics import SCORE, TaskMetric, deciding
 from harness.report.wording import count, decimals_for, in_giga, listed
@@ -36,7 +44,7 @@ def _task(results: Results, metric: TaskMetric, number: int) -> Iterator[Block]:
     record, found = results.tasks[task], entries(results, metric)
     first, *read = record.summary or [_described(results, task)]
     unproven = [f"These probes are unproven: {UNPROVEN}."] * record.unproven
-    yield Lead(f"{task_label(task)}: {first}", [*read, *unproven])
+    yield Lead(f"{task_label(task)}: {first}", [*read, *unproven, *budget(results)])
     yield from (Note("warning", "Caution", caution) for caution in record.cautions)
     yield Table(f"answer-{number}", "", (each.row(metric.heading_within_task) for each in found))
     yield Paragraph(_verdict(results, metric, found))
@@ -69,7 +77,10 @@ def _choice(results: Results, metric: TaskMetric, choice: Choice) -> str:
     # A bound is rounded up.
     bound = math.ceil(choice.may_be_worse_by * 10**metric.digits) / 10**metric.digits
     amount = f"{metric.text(bound)} {'points' if metric.unit == '%' else metric.unit}".strip()
-    return f"Cheapest that is tied with the best: {chosen}; it may be up to {amount} worse."
+    if (choice.model, choice.state) != (choice.best_model, choice.best_state):
+        return f"Cheapest that is tied with the best: {chosen}; it may be up to {amount} worse."
+    risk = f"; it may still be up to {amount} worse than another" * (bound > 0)
+    return f"Best on dev, and nothing cheaper is tied with it: {chosen}{risk}."
 
 
 def _cut(results: Results, name: str, state: int) -> str:

@@ -7,6 +7,7 @@ from harness.report.document import Block, Citation, Methods, Paragraph, Row, Ta
 from harness.report.entries import entries, is_costed_per_clip, legend
 from harness.report.run_facts import (
     about_unproven,
+    budget,
     counted,
     departures_from_paper,
     has_states,
@@ -136,6 +137,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
             " A linear probe was fitted to each hidden state of each frozen model, under protocol "
             f"{results.protocol}. Each fold tested the state with the least loss on its dev part."
         )
+    yield from (f" {sentence}" for sentence in budget(results))
     if rounded := [model.name for model in results.models if model.bfloat16_tasks]:
         yield (
             f" Features of {listed(rounded, len(rounded))} were extracted with their large matrix "
