@@ -20,11 +20,12 @@ from tests.samples import sample_results
 BONDS = ("speaker", "recording", "group")
 
 
-def probed(folder, labels, groups, features, bond="speaker"):
+def probed(folder, labels, groups, features, bond="speaker", kind="classification"):
     """A derived run of the task "t". `features` holds each model's [states, clips, width]."""
     labels = list(map(str, labels))
-    units = Units.of(labels, {bond: list(map(str, groups))})
-    folds = Splitter(labels, units, 0).cross_validated(list(range(len(labels))))
+    classes = labels if kind == "classification" else [""] * len(labels)
+    units = Units.of(classes, {bond: list(map(str, groups))})
+    folds = Splitter(classes, units, 0).cross_validated(list(range(len(labels))))
     examples = [
         Example(id=f"u{at}", label=label, group=group)
         for at, (label, group) in enumerate(zip(labels, units.names, strict=True))
@@ -33,12 +34,13 @@ def probed(folder, labels, groups, features, bond="speaker"):
     for name, states in features.items():
         clips = [Clip(states[:, at, None], SILENCE) for at in range(len(labels))]
         parts = [Fold(**fold) for fold in folds]
-        job = linear_job(folder / name, "classification", clips, folds=parts, form="pooled")
+        job = linear_job(folder / name, kind, clips, folds=parts, form="pooled")
         results[name] = run(job.model_copy(update={"examples": examples}))
     record = own_task(
         {example.id: example.group for example in examples},
         [{split: len(part) for split, part in fold.items()} for fold in folds],
-        confounded=[f"u{at}" for at in units.confounded(labels, folds)],
+        kind,
+        confounded=[f"u{at}" for at in units.confounded(labels, folds) if classes[at]],
     )
     return derived(record, results)
 
@@ -78,7 +80,7 @@ def _empty_run():
     return sample_results(1, probes=False)
 
 
-def with_random_labels(folder, seed, models=3):
+def with_random_labels(folder, seed, models=3, kind="classification"):
     """The run and its chance. Groups lie far apart, in few dimensions or many, and some in twos."""
     random = np.random.default_rng(seed)
     count = round(np.exp(random.uniform(np.log(4), np.log(40))))
@@ -95,6 +97,8 @@ def with_random_labels(folder, seed, models=3):
             ],
             p=[0.4, 0.3, 0.15, 0.15],
         )
+    if kind == "regression":
+        labels = random.lognormal(0, random.choice([0.1, 1]), count)[groups]
     voices = np.arange(count) // random.choice([1, 2])
 
     def features():
@@ -105,7 +109,7 @@ def with_random_labels(folder, seed, models=3):
         return states + 0.2 * random.normal(size=states.shape)
 
     each = {f"model-{index}": features() for index in range(models)}
-    return probed(folder, labels, groups, each, BONDS[seed % 3]), 100 / len(set(labels))
+    return probed(folder, labels, groups, each, BONDS[seed % 3], kind), 100 / len(set(labels))
 
 
 def claims_something(results):

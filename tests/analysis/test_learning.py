@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from harness.analysis.derive import derive
+from harness.analysis.differences import differences
+from harness.archive.figures import check_figures
 from harness.contract.linear import LinearResult, StateResult
 from harness.contract.probes import Output
 from harness.tasks.metrics import METRICS
@@ -15,6 +17,7 @@ from tests.analysis.simulated import (
     probed,
     with_random_labels,
 )
+from tests.samples import with_model
 
 FOLDS = [{"train": 1, "dev": 1, "test": 1}] * 5
 
@@ -59,6 +62,34 @@ def test_random_labels_of_grouped_data_seldom_give_a_claim(tmp_path):
     runs = [with_random_labels(tmp_path / str(seed), seed, models=2) for seed in range(30)]
     assert np.mean([claims_something(results) for results, _ in runs]) <= 0.07
     assert np.mean([holds(*each) for each in runs]) >= 0.9
+
+
+def test_a_random_number_for_each_group_seldom_gives_a_claim(tmp_path):
+    runs = (with_random_labels(tmp_path / str(n), n, kind="regression")[0] for n in range(30))
+    assert np.mean(list(map(claims_something, runs))) <= 0.07
+
+
+def test_a_regression_is_ranked_chosen_and_reproduced_alike_in_any_unit(tmp_path):
+    random, groups = np.random.default_rng(0), np.arange(24).repeat(5)
+    ages, voices = random.uniform(20, 70, 24), random.normal(size=(3, 24, 6))
+    voices[1:, :, 0] = ages + random.normal(0, 4, 24)
+    features = {"good": voices[:, groups], "poor": voices[:1, groups]}
+    years, eons = (
+        probed(tmp_path / str(unit), unit * ages[groups], groups, features, kind="regression")
+        for unit in (1, 1e-9)
+    )
+    assert [model.not_shown_to_learn("t") for model in eons.models] == [False, True]
+    assert [each.rank for each in eons.ranking.standings["t_rmse"]] == [1, 2]
+    assert (eons.choice["t"].model, eons.choice["t"].state) == ("good", years.choice["t"].state)
+    assert eons.choice["t"].may_be_worse_by == pytest.approx(
+        1e-9 * years.choice["t"].may_be_worse_by, rel=1e-4, abs=0
+    )
+    for run in years, eons:
+        assert not list(check_figures(run))
+        figures = run.models[0].tasks["t"]
+        for factor, reproduced in (1.005, True), (1.2, False):
+            again = with_model(run, 0, tasks={"t": figures | {"rmse": factor * figures["rmse"]}})
+            assert differences(run, again).reproduced == reproduced
 
 
 @pytest.mark.parametrize(("speakers", "by_speaker"), [(12, True), (4, False)])
