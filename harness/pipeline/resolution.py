@@ -18,7 +18,7 @@ from harness.models.targets import (
     read_target,
     with_distinct_names,
 )
-from harness.models.unpadded import named_if_unpadded
+from harness.models.unpadded import may_be_unpadded, named_if_unpadded
 from harness.models.zero_point import is_zero_point, zero_point
 from harness.pipeline.plan import Outline, Plan
 from harness.pipeline.privacy import refuse_published_secrets
@@ -57,13 +57,22 @@ def read_targets(request: Request, typed: list[str]) -> list[Target | Rejected]:
     found: list[Target | Rejected] = []
     for number, each in enumerate(typed, 1):
         try:
-            found.append(named_if_unpadded(read_target(each)))
+            target = read_target(each)
+            if request.unpadded and _pads(target.with_fields(**fields)):
+                target = target.with_fields(unpadded=True)
+            found.append(named_if_unpadded(target))
         except (HarnessError, OSError) as error:
             # It has no name of its own, and its file's may be another target's too.
             name = f"{Path(without_secrets(each)).name} (target {number})"
             name = name.encode(errors="replace").decode()
             found.append(Rejected(name, explained(error)))
     targets = [each for each in found if isinstance(each, Target)]
+    if request.unpadded and targets and not any(each.manifest.unpadded for each in targets):
+        raise_all([each.error for each in found if isinstance(each, Rejected)])
+        raise InputError(
+            "--unpadded is for Whisper's encoder and those like it, and no target is one.",
+            "Leave it out.",
+        )
     named = map(named_if_unpadded, with_distinct_names(targets))
     return [
         cut
@@ -74,6 +83,13 @@ def read_targets(request: Request, typed: list[str]) -> list[Target | Rejected]:
             else [each]
         )
     ]
+
+
+def _pads(target: Target) -> bool:
+    # Another family's checkpoint may have to be downloaded before it can be resolved.
+    if target.manifest.family.lower() != "transformers" or target.manifest.adapter:
+        return False
+    return may_be_unpadded(resolve(target, Store.default(), weights=False).spec)
 
 
 def _at_depths(target: Target, depths: list[int]) -> list[Target]:
