@@ -59,23 +59,31 @@ class _LevelledSpectrum(nn.Module):
         return features
 
 
-def _filter_bank(*, window: str, deltas: int, cmvn: bool) -> _Kaldi:
-    return _Kaldi(
-        {
-            "kaldi": {"fbank": {"num_mel_bins": 80, "window_type": window}},
-            "delta": {"order": deltas, "win_length": 5},
-            "cmvn": {"use_cmvn": cmvn},
-        }
-    )
+class _Fbank(nn.Module):
+    """s3prl's, to the bit, from torchaudio alone: a live module's Python may have no s3prl."""
+
+    def __init__(self, cmvn: bool) -> None:
+        from torchaudio.transforms import ComputeDeltas
+
+        super().__init__()
+        self.deltas, self._cmvn = ComputeDeltas(win_length=5), cmvn
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        from torchaudio.compliance import kaldi
+
+        orders = [kaldi.fbank(waveform, num_mel_bins=80)]
+        for _ in range(2):
+            orders.append(self.deltas(orders[-1].T[None])[0].T)
+        features = torch.cat(orders, dim=1)
+        if self._cmvn:
+            features = (features - features.mean(0)) / (features.std(0) + 1e-10)
+        return features[None]
 
 
 def fbank(cmvn: object) -> Blueprint:
     if not isinstance(cmvn, bool):
         raise InputError(f"The option `cmvn` is {cmvn!r}.", "Set it to true or false.")
-    return Blueprint(
-        partial(_filter_bank, window="povey", deltas=2, cmvn=cmvn),
-        lambda model, waveform: [model(waveform)],
-    )
+    return Blueprint(partial(_Fbank, cmvn), lambda model, waveform: [model(waveform)])
 
 
 def decoar2(settings: Settings, tensors: Tensors | None) -> Blueprint:
@@ -88,7 +96,13 @@ def decoar2(settings: Settings, tensors: Tensors | None) -> Blueprint:
         model.encoder.required_seq_len_multiple = 1
         return model
 
-    front_end = _filter_bank(window="hamming", deltas=0, cmvn=True)
+    front_end = _Kaldi(
+        {
+            "kaldi": {"fbank": {"num_mel_bins": 80, "window_type": "hamming"}},
+            "delta": {"order": 0, "win_length": 5},
+            "cmvn": {"use_cmvn": True},
+        }
+    )
     return Blueprint(
         build,
         _decoar2_states,
