@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from queue import SimpleQueue
 
+from harness.basics.terminal import say
 from harness.contract.cores import usable_cores
 from harness.environments.families import Family
-from harness.errors import HarnessError
+from harness.errors import GpuFullError, HarnessError
 from harness.jobs.execute import Executor, new_run_id
 from harness.jobs.gpus import check_device_name, choose_gpus, confirmed_gpus
 from harness.jobs.servers import Servers
@@ -87,8 +89,7 @@ class Dispatcher:
         def work(batch: list[Evaluation]) -> None:
             executor = idle.get()
             try:
-                with catching_failure(batch):
-                    step(batch, executor)
+                _on_gpu_or_cpu(step, batch, executor, may_fall_back=self._request.device == "auto")
             finally:
                 idle.put(executor)
 
@@ -141,6 +142,21 @@ class Dispatcher:
                     raise outcome
                 done[number] = outcome
         return done
+
+
+def _on_gpu_or_cpu(
+    step: ModelStep, batch: list[Evaluation], executor: Executor, *, may_fall_back: bool
+) -> None:
+    before = [{name: copy(value) for name, value in vars(each).items()} for each in batch]
+    with catching_failure(batch):
+        step(batch, executor)
+    full = [error for each in batch for error in each.errors if isinstance(error, GpuFullError)]
+    if full and executor.gpu and may_fall_back:
+        say(f"Using the CPU for {batch[0].name}. {full[0].cause}", "yellow")
+        for each, fields in zip(batch, before, strict=True):
+            vars(each).update(fields)
+        with catching_failure(batch):
+            step(batch, replace(executor, gpu=None))
 
 
 def one_by_one(step: Step, evaluations: list[Evaluation], executor: Executor) -> None:
