@@ -1,6 +1,7 @@
 """The JSON Schema of results.json. `python -m harness.archive.schema` prints it."""
 
 import json
+from functools import cache
 
 from harness.results.run import Results
 
@@ -8,6 +9,7 @@ SCHEMA_FILE = "results.schema.json"
 SCHEMA_VERSION: int = Results.model_fields["schema_version"].default
 
 
+@cache
 def json_schema() -> str:
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return json.dumps(schema | Results.model_json_schema(by_alias=True), indent=1) + "\n"

@@ -5,11 +5,11 @@ import site
 import sys
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
 from harness.basics.hashing import value_digest
+from harness.contract.environment import installed_packages
 from harness.environments.families import Family
 from harness.environments.variants import Variant
 from harness.results.run import Build
@@ -27,8 +27,7 @@ class CurrentRuntime:
         return None
 
     def environment_id(self, family: Family) -> str:
-        packages = sorted(f"{found.name}=={found.version}" for found in distributions())
-        return value_digest([self.name, platform.python_version(), packages])
+        return value_digest([self.name, platform.python_version(), installed_packages()])
 
     def is_built(self, family: Family) -> bool:
         return True

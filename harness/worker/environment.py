@@ -2,27 +2,22 @@
 
 import platform
 import re
-from importlib.metadata import distributions
 from pathlib import Path
 
 import psutil
 import torch
 
-from harness.contract.base import Device
-from harness.contract.environment import Gpu, Hardware, WorkerEnvironment
+from harness.contract.environment import Gpu, Hardware, WorkerEnvironment, installed_packages
 
 
-def read_environment(device: Device, seconds: float, peak_memory_bytes: int) -> WorkerEnvironment:
-    # The first of two installed copies is the one that gets imported.
-    found = [distribution.metadata for distribution in distributions()][::-1]
-    packages = {re.sub(r"[-_.]+", "-", each["Name"]).lower(): each["Version"] for each in found}
+def read_environment(device: str, seconds: float, peak_memory_bytes: int) -> WorkerEnvironment:
     return WorkerEnvironment(
         hardware=Hardware(
             cpu=_first_match("/proc/cpuinfo", r"model name\s*: (.+)") or platform.processor(),
             architecture=platform.machine(),
             cores=psutil.cpu_count(),
             memory_bytes=psutil.virtual_memory().total,
-            gpu=_read_gpu() if device == "cuda" else None,
+            gpu=_read_gpu(device) if device.startswith("cuda") else None,
         ),
         os=", ".join(
             filter(
@@ -31,15 +26,15 @@ def read_environment(device: Device, seconds: float, peak_memory_bytes: int) -> 
         ),
         python=platform.python_version(),
         cuda=torch.version.cuda,
-        packages=dict(sorted(packages.items())),
-        device=device,
+        packages=installed_packages(),
+        device=torch.device(device).type,
         seconds=round(seconds, 3),
         peak_memory_bytes=peak_memory_bytes,
     )
 
 
-def _read_gpu() -> Gpu:
-    card = torch.cuda.get_device_properties(0)
+def _read_gpu(device: str) -> Gpu:
+    card = torch.cuda.get_device_properties(device)
     return Gpu(
         name=card.name,
         memory_bytes=card.total_memory,

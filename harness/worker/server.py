@@ -17,6 +17,7 @@ from pkgutil import resolve_name
 from typing import Any, NoReturn
 
 from harness.contract.base import Order
+from harness.contract.environment import installed_packages
 from harness.contract.stages import STAGES
 
 _LONGEST_ORDER = 2**17
@@ -46,6 +47,7 @@ def serve(work: Callable[[Path], int]) -> None:
 
 def _import_for(job: dict[str, Any]) -> None:
     stage = STAGES[job["stage"]]
+    installed_packages()  # Read once, for every worker.
     for name in ("harness.worker.environment", "harness.worker.memory", stage.entry_point):
         resolve_name(name)
     if "model" in job and job["model"]["adapter"] is None:

@@ -22,33 +22,16 @@ class DownstreamCost:
     full: dict[str, int]
 
 
-class Downstream(nn.Module):
-    """For counting only: its weights are not initialised."""
-
+class Downstream:
     def __init__(self, shape: Shape) -> None:
-        super().__init__()
         self._shape = shape
-        # Drawing the full heads' 130 million weights would take longer than counting them.
-        with WithoutInitialisation():
-            self.featurizer = Featurizer(shape.layers)
-            self.mini = self._heads(full=False)
-            self.full = self._heads(full=True)
-        self.eval()
+        self._one, self._two, self._head_params = _measure_heads(shape)
 
     def head_params(self) -> dict[str, int]:
-        return {
-            task: sum(each.numel() for each in self.mini[task].parameters()) for task in PAPER_TASKS
-        }
+        return dict(self._head_params)
 
     def count(self, frames_and_samples: list[tuple[int, int]]) -> list[DownstreamCost]:
-        """No part has attention, so each further frame adds the same, and two passes tell all."""
-        arithmetic = StandInArithmetic()
-        arithmetic.stand_in(self.parameters())
-        with counting(self, arithmetic) as counter:
-            one, two = (
-                counter.count(torch.zeros(self._shape.layers, 1, frames, self._shape.width))
-                for frames in (1, 2)
-            )
+        one, two = self._one, self._two
 
         @cache
         def first_and_further(part: str) -> tuple[int, int]:
@@ -74,16 +57,43 @@ class Downstream(nn.Module):
             for frames, samples in frames_and_samples
         ]
 
+
+class _Heads(nn.Module):
+    """For counting only: its weights are not initialised."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        # Drawing the full heads' 130 million weights would take longer than counting them.
+        with WithoutInitialisation():
+            self.featurizer = Featurizer(shape.layers)
+            self.mini, self.full = (
+                nn.ModuleDict(
+                    {
+                        t: build_head(t, shape.width, stride=shape.stride, full=full)
+                        for t in PAPER_TASKS
+                    }
+                )
+                for full in (False, True)
+            )
+        self.eval()
+
     def forward(self, states: Tensor) -> None:
         features = self.featurizer(normalise(states)).transpose(0, 1)
         for head in (*self.mini.values(), *self.full.values()):
             head(features)
 
-    def _heads(self, *, full: bool) -> nn.ModuleDict:
-        width, stride = self._shape.width, self._shape.stride
-        return nn.ModuleDict(
-            {t: build_head(t, width, stride=stride, full=full) for t in PAPER_TASKS}
+
+@cache
+def _measure_heads(shape: Shape) -> tuple[Count, Count, dict[str, int]]:
+    """No part has attention, so each further frame adds the same, and two passes tell all."""
+    heads, arithmetic = _Heads(shape), StandInArithmetic()
+    arithmetic.stand_in(heads.parameters())
+    with counting(heads, arithmetic) as counter:
+        one, two = (
+            counter.count(torch.zeros(shape.layers, 1, frames, shape.width)) for frames in (1, 2)
         )
+    sizes = {task: sum(map(Tensor.numel, heads.mini[task].parameters())) for task in PAPER_TASKS}
+    return one, two, sizes
 
 
 def _frames_read(task: str, frames: int, samples: int, stride: int, full: bool) -> int:
