@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from harness.basics.paths import user_path
 from harness.errors import explained
@@ -49,17 +49,27 @@ def _own_errors() -> Iterator[None]:
         raise explained(error) from error
 
 
+def _own_random_numbers(asked: Any) -> AbstractContextManager[None]:
+    """Even importing rich draws one, which would change a training that is under way."""
+    if not getattr(asked, "is_live", False):
+        return nullcontext()
+    from harness.worker.live.isolation import Generators
+
+    return Generators(0).in_this_thread(asked.targets)
+
+
 def _taking(request: Callable[P, R]) -> Callable[[Callable[[R], T]], Callable[P, T]]:
     """Makes a function of a request take the request's fields as its arguments."""
 
     def decorate(function: Callable[[R], T]) -> Callable[P, T]:
         @wraps(function)
         def call(*arguments: P.args, **options: P.kwargs) -> T:
-            from harness.basics.terminal import silenced
-
             asked = request(*arguments, **options)
-            with _own_errors(), nullcontext() if asked.verbose else silenced():
-                return function(asked)
+            with _own_errors(), _own_random_numbers(asked):
+                from harness.basics.terminal import silenced
+
+                with nullcontext() if asked.verbose else silenced():
+                    return function(asked)
 
         signature = inspect.signature(request)
         returns = function.__annotations__["return"]
@@ -72,6 +82,10 @@ def _taking(request: Callable[P, R]) -> Callable[[Callable[[R], T]], Callable[P,
 @_taking(Request)
 def run(request: Request) -> Run:
     """Fetch, profile, extract, probe and report."""
+    if request.is_live:
+        from harness.pipeline.live import run_live
+
+        return run_live("run", request)
     from harness.pipeline import run as pipeline
     from harness.pipeline.plan import outline
 
@@ -82,9 +96,9 @@ def run(request: Request) -> Run:
 def profile(request: ProfileRequest) -> Run:
     """Count the cost only. Downloads no weights and no audio."""
     if request.is_live:
-        from harness.pipeline.live import profile_live
+        from harness.pipeline.live import run_live
 
-        return profile_live(request.targets, as_request(request))
+        return run_live("profile", as_request(request))
     from harness.contract.cores import usable_cores
     from harness.pipeline import run as pipeline
     from harness.pipeline.plan import outline
@@ -105,6 +119,10 @@ def screen(request: ScreenRequest) -> Run:
 @_taking(FeaturesRequest)
 def features(request: FeaturesRequest) -> Features:
     """Extract a model's hidden states, under the recordings' own names."""
+    if request.is_live:
+        from harness.pipeline.live import features_live
+
+        return features_live(request)
     from harness.pipeline import features as pipeline
 
     return pipeline.features(request)

@@ -20,9 +20,10 @@ from harness.corpora.profiling_audio import own_recordings
 from harness.errors import InputError
 from harness.models.model import Model
 from harness.pipeline.counting import measure
+from harness.pipeline.dispatch import Dispatcher
 from harness.pipeline.evaluation import Evaluation
-from harness.pipeline.plan import outline
-from harness.pipeline.request import FeaturesRequest, as_request
+from harness.pipeline.plan import Plan, outline
+from harness.pipeline.request import FeaturesRequest, Request, as_request
 from harness.pipeline.run import dispatching, ready
 
 INDEX_FILE = "features.json"
@@ -50,26 +51,36 @@ class Features(Mapping[str, NDArray[np.float32]]):
 
 
 def features(request: FeaturesRequest) -> Features:
-    asked = outline("run", as_request(request, strict=True, include_private=True))
+    asked = outline("run", run_request(request))
     with dispatching(asked.request) as dispatcher:
         plan, (model, *others) = ready(asked, dispatcher)
         if others or not isinstance(model, Model):
             raise InputError("Features are written for one model at a time.", "Name just one.")
-        (evaluation,) = dispatcher.apply(partial(measure, plan), [Evaluation(model)])
-        if evaluation.error:
-            raise evaluation.error
-        folder = dispatcher.executor.store.path("extract", evaluation.jobs[-1].key)
-        stored = ExtractResult.read(folder / RESULT_FILE)
-        audio = existing_folder(Path(request.audio), "--audio")
-        names = {
-            id: path.relative_to(audio).as_posix()
-            for id, path in own_recordings(audio, named=True).items()
-        }
-        files = {names[u.id]: folder / frames_file(i) for i, u in enumerate(stored.utterances)}
-        if request.out:
-            files = _copied(files, stored, evaluation, user_path(request.out))
+        return features_of(Evaluation(model), plan, request, dispatcher)
+
+
+def run_request(request: FeaturesRequest) -> Request:
+    return as_request(request, strict=True, include_private=True)
+
+
+def features_of(
+    evaluation: Evaluation, plan: Plan, request: FeaturesRequest, dispatcher: Dispatcher
+) -> Features:
+    (evaluation,) = dispatcher.apply(partial(measure, plan), [evaluation])
+    if evaluation.error:
+        raise evaluation.error
+    folder = dispatcher.executor.store.path("extract", evaluation.jobs[-1].key)
+    stored = ExtractResult.read(folder / RESULT_FILE)
+    audio = existing_folder(Path(request.audio), "--audio")
+    names = {
+        id: path.relative_to(audio).as_posix()
+        for id, path in own_recordings(audio, named=True).items()
+    }
+    files = {names[u.id]: folder / frames_file(i) for i, u in enumerate(stored.utterances)}
+    if request.out:
+        files = _copied(files, stored, evaluation, user_path(request.out))
     for remark in ["Its weights are untrained."] * evaluation.is_untrained + stored.loading.remarks:
-        say(f"{model.name}: {remark}", "yellow")
+        say(f"{evaluation.name}: {remark}", "yellow")
     return Features(files, stored.stride, evaluation.is_untrained)
 
 

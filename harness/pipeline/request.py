@@ -83,7 +83,7 @@ class ModelOptions(Machine):
 
 @dataclass(frozen=True)
 class _OfTargets:
-    # Only `profile` takes a module.
+    # `run`, `profile` and `features` take a module.
     targets: PathLike | Sequence[PathLike] | Module
 
     @property
@@ -95,7 +95,7 @@ class _OfTargets:
         targets = [self.targets] if isinstance(self.targets, str | Path) else self.targets
         if not isinstance(targets, Sequence) or not all(isinstance(t, str | Path) for t in targets):
             raise InputError(
-                "A target is a name or a path; only `profile` takes a torch module, and just one.",
+                "A target is a name or a path. `run`, `profile` and `features` take one module.",
                 "Wrap your model in an adapter: `harness init NAME` starts one.",
             )
         if not targets:

@@ -125,6 +125,11 @@ class Store:
             for name in (key, key + PARTIAL_SUFFIX):
                 shutil.rmtree(self.path(kind, name), ignore_errors=True)
 
+    def forget(self, kind: str, key: str) -> None:
+        """Also removes its lock, so it is only for a key that no other run can have."""
+        self.remove(kind, key)
+        (self.path(kind, LOCKS) / key).unlink(missing_ok=True)
+
     def snapshot(self, files: Mapping[str, bytes]) -> Input:
         """Freeze source files, so that a job runs exactly the code that its key names."""
 

@@ -1,7 +1,7 @@
 """Turns a suite and its corpora into what extraction and the probes are given."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +50,8 @@ class PreparedTask:
     private: Private
     # Whether the run may hold a dataset's names and transcripts.
     named: bool
+    # The files that its audio was decoded from.
+    source_files: Collection[Path]
 
     @property
     def origins(self) -> Mapping[str, Origin]:
@@ -207,6 +209,7 @@ def _prepare_task(
         protocol=protocol_id(settings, content, own=data.is_own),
         private=data.private,
         named=named,
+        source_files=list(audio.file_digests),
     )
 
 

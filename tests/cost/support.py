@@ -1,10 +1,16 @@
 """Counts small models in this process."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import torch
 from torch import nn
 
+from harness.contract.cost import ProfileJob
+from harness.contract.model import ModelSpec
 from harness.worker.cost.arithmetic import Arithmetic, StandInArithmetic
 from harness.worker.cost.counter import counting
+from harness.worker.live.counting import profile_live
 
 
 class Calls(nn.Module):
@@ -55,3 +61,10 @@ def _shapes(output):
     if isinstance(output, tuple | list):
         return [_shapes(each) for each in output]
     return output if output is None else (output.shape, output.dtype)
+
+
+def profile_module(module, lengths):
+    """As a live module is counted."""
+    job = ProfileJob(model=ModelSpec(family="live"), lengths=lengths)
+    with TemporaryDirectory() as folder:
+        return profile_live(module, job, Path(folder), lambda *_: None)

@@ -10,8 +10,8 @@ from harness.contract.audio import Length
 from harness.corpora.profiling import standard_lengths
 from harness.worker.cost.arithmetic import Arithmetic
 from harness.worker.cost.stage import count_model, waveforms
-from harness.worker.live.module import profile_module
 from harness.worker.upstreams.upstream import Upstream
+from tests.cost.support import profile_module
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -89,7 +89,7 @@ def bitsandbytes(layer, **options):
 
 def figures(model, lengths=CLIP):
     """By shapes, and so that the two are seen to agree, by real passes."""
-    fast = profile_module(model, lengths)[0]
+    fast = profile_module(model, lengths)
     real = real_passes(model, lengths[:1])
     assert real.utterances == fast.utterances[:1]
     assert (real.module_params, real.weight_types) == (fast.module_params, fast.weight_types)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from types import CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 
 # So many plain objects away from a module, an object is only like itself.
 _DEPTH = 3
+_PLAIN_CONSTRUCTORS: tuple[object, ...] = (object.__new__, SimpleNamespace.__new__)
 # Drawn at random to name a layer, as fairseq does for each attention. No work follows from it.
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -35,10 +37,10 @@ def plain(value: object) -> tuple[object, ...] | None:
 
 def attributes(module: nn.Module) -> dict[str, object]:
     """Without DeepSpeed's totals."""
-    return {name: value for name, value in vars(module).items() if not name.endswith("__")}
+    return {name: value for name, value in vars(module).copy().items() if not name.endswith("__")}
 
 
-def likeness(module: nn.Module, ignored: Collection[str] = ()) -> Hashable:
+def likeness(module: nn.Module, ignored: Collection[str] = ()) -> tuple[object, ...]:
     """Equal for modules with like classes, attributes, hooks, closures and tensors' layouts.
 
     `ignored` names attributes of the module itself, not of its parts.
@@ -84,7 +86,7 @@ def _contents(value: Any) -> list[object] | None:
     """None for what is only like itself."""
     match value:
         case dict():
-            return [*value, *value.values()]
+            return list(chain.from_iterable(list(value.items())))
         case list() | tuple() | set() | frozenset():
             return list(value)
         case FunctionType():
@@ -100,7 +102,7 @@ def _contents(value: Any) -> list[object] | None:
             return None
         case np.ndarray():
             return [value.shape, hash(value.tobytes())]
-    keeps_all_in_attributes = type(value).__new__ in (object.__new__, SimpleNamespace.__new__)
+    keeps_all_in_attributes = type(value).__new__ in _PLAIN_CONSTRUCTORS
     if keeps_all_in_attributes and not getattr(type(value), "__slots__", None):
         with suppress(TypeError):
             return [vars(value)]

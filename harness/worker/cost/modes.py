@@ -24,7 +24,7 @@ _EXPORTS = frozenset(
 )
 _SCALAR_READS = frozenset(("item", "__index__", "__int__", "__float__", "__bool__"))
 _CONSTRUCTORS = frozenset(("tensor", "as_tensor", "asarray", "new_tensor", "new"))
-_EINSUM = torch._C._VariableFunctions.einsum
+_EINSUM = torch._C._VariableFunctions.einsum  # type: ignore[attr-defined]
 
 
 class CallMode(TorchFunctionMode):

@@ -123,8 +123,12 @@ class ModuleCopy:
         return value
 
     def _tensor(self, tensor: Tensor, depth: int) -> Tensor:
-        if is_wrapper(tensor) or is_lazy(tensor):
-            return copy.deepcopy(tensor).to(self._device)
+        if is_lazy(tensor):
+            return copy.deepcopy(tensor)
+        if is_wrapper(tensor):
+            made = tensor.detach().clone().to(self._device or tensor.device)
+            is_parameter = isinstance(tensor, nn.Parameter)
+            return nn.Parameter(made, tensor.requires_grad) if is_parameter else made
         made = tensor.data.to(self._device, copy=True)
         if type(tensor) is not Tensor:
             made = Tensor._make_subclass(type(tensor), made, tensor.requires_grad)
@@ -145,8 +149,9 @@ class ModuleCopy:
         return made
 
     def _object(self, value: Any, depth: int) -> Any:
-        of, kind = partial(self._of, depth=depth), type(value)
-        base = next((each for each in _CONTAINERS if issubclass(kind, each)), object)
+        of = partial(self._of, depth=depth)
+        kind: type = type(value)
+        base: Any = next((each for each in _CONTAINERS if issubclass(kind, each)), object)
         try:
             made = self._keep(value, base.__new__(kind))
         except TypeError:  # It keeps its state in C.
@@ -157,7 +162,7 @@ class ModuleCopy:
             with suppress(AttributeError):
                 slot.__set__(made, of(slot.__get__(value)))
         # Each is read in one call, in which no other thread can change it.
-        if issubclass(base, dict):
+        if base in (dict, OrderedDict):
             for key, each in list(base.items(value)):
                 base.__setitem__(made, of(key) if _is_torch_s(key) else key, of(each))
         elif base in (list, set, deque):

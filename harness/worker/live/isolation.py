@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from types import BuiltinMethodType, MethodType
+from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 from unittest.mock import patch
 
@@ -23,6 +23,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from harness.errors import InputError
 from harness.worker.cost.operators import COMPOSITE, tensors_in
 from harness.worker.live.copy import ModuleCopy
+
+_SHARED_GENERATORS = [id(vars(random)["_inst"]), id(vars(np.random.mtrand)["_rand"])]
+# The stand-in functions, like DeepSpeed's totals, are the whole process's.
+_ONE_THREAD_AT_A_TIME = threading.RLock()
 
 
 class Generators:
@@ -46,28 +50,23 @@ class Generators:
 
     @contextmanager
     def in_this_thread(self, module: Module) -> Iterator[None]:
-        """For `random` and `numpy.random`, from which fairseq's layer drop draws even in eval mode.
-
-        The files of the module's classes may have imported their functions by name.
-        """
-        stand_ins = {
-            id(getattr(theirs, "__self__", None)): mine
-            for theirs, mine in ((random.seed, self._python), (np.random.rand, self._numpy))
-        }
-        files = {sys.modules.get(type(each).__module__) for each in module.modules()}
-        ours = [(torch, "manual_seed", self.seed_torch), (np.random, "seed", self._numpy.seed)]
-        ours += [
-            (file, name, getattr(stand_ins[id(function.__self__)], function.__name__))
-            for file in filter(None, {random, np.random, *files})
-            for name, function in list(vars(file).items())
-            if type(function) in (MethodType, BuiltinMethodType)
-            and id(function.__self__) in stand_ins
-        ]
-        with ExitStack() as stack:
-            for library, name, function in ours:
-                either = _by_thread(function, getattr(library, name), stack)
+        """For `random` and `numpy.random`, from which fairseq draws even in eval mode."""
+        with _ONE_THREAD_AT_A_TIME, ExitStack() as stack:
+            for library, name, ours in self._stand_ins(module):
+                either = _by_thread(ours, getattr(library, name), stack)
                 stack.enter_context(patch.object(library, name, either))
             yield
+
+    def _stand_ins(self, module: Module) -> Iterator[tuple[ModuleType, str, Callable[..., Any]]]:
+        yield torch, "manual_seed", self.seed_torch
+        yield np.random, "seed", self._numpy.seed
+        ours = dict(zip(_SHARED_GENERATORS, (self._python, self._numpy), strict=True))
+        # The files of the module's classes may have imported the functions by name.
+        files = {sys.modules.get(type(each).__module__) for each in module.modules()}
+        for file in filter(None, {random, np.random, *files}):
+            for name, value in list(vars(file).items()):
+                if type(value) in (MethodType, BuiltinMethodType) and id(value.__self__) in ours:
+                    yield file, name, getattr(ours[id(value.__self__)], value.__name__)
 
 
 def _by_thread(ours: Callable[..., Any], theirs: Callable[..., Any], stack: ExitStack) -> object:
@@ -124,7 +123,7 @@ class Guard(TorchDispatchMode):
             if not any(isinstance(each, torch.Generator) for each in given):
                 named = {**named, "generator": self._generators.on(device)}
             return seeded(*arguments, **named)
-        if function.has_kernel_for_dispatch_key(COMPOSITE):
+        if torch._C._dispatch_has_kernel_for_dispatch_key(function.name(), COMPOSITE):
             with self:
                 return function._op_dk(COMPOSITE, *arguments, **named)
         with self._keeping_state_of(device):
@@ -152,7 +151,8 @@ def _with_generator(operator: OpOverload) -> OpOverload | None:
         return {(each.name, str(each.type)) for each in overload._schema.arguments}
 
     wanted = arguments(operator) | {("generator", "Optional[Generator]")}
-    overloads = (getattr(operator.overloadpacket, name) for name in operator.overloadpacket)
+    packet = operator.overloadpacket
+    overloads = (getattr(packet, name) for name in packet.overloads())
     return next((each for each in overloads if arguments(each) == wanted), None)
 
 

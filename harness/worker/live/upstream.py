@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from itertools import chain
-from threading import RLock
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +15,6 @@ from harness.worker.live.isolation import Generators, Guard, no_warnings_in_this
 from harness.worker.upstreams.upstream import Upstream, is_explained, noise
 
 _SHARDING = ("torch.distributed.fsdp", "torch.distributed.tensor", "torch.distributed._composable")
-# DeepSpeed's totals, and the functions that stand in for a thread, belong to the process.
-_ONE_AT_A_TIME = RLock()
 
 
 class LiveUpstream(Upstream):
@@ -66,13 +63,13 @@ def live_upstream(
     generators = Generators(seed)
     on_cpu = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
     with ExitStack() as stack:
-        for each in (_ONE_AT_A_TIME, no_warnings_in_this_thread(), on_cpu):
-            stack.enter_context(each)
+        stack.enter_context(generators.in_this_thread(module))
+        stack.enter_context(no_warnings_in_this_thread())
+        stack.enter_context(on_cpu)
         try:
             copy = stack.enter_context(closing(ModuleCopy(module, device)))
         except (RuntimeError, MemoryError) as error:
             raise lack_of_memory(error, " for a copy of the weights") or error from None
-        stack.enter_context(generators.in_this_thread(module))
         stack.enter_context(uncompiled())
         stack.enter_context(optimized_execution(False))
         yield LiveUpstream(copy, generators, normalize=normalize)
