@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
+from textwrap import fill
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -18,15 +19,18 @@ from harness.report.document import Chart, Document, Figure
 # One column of a two-column paper, as at Interspeech and ICASSP.
 WIDTH_INCHES = 3.3
 _ROW_INCHES = 0.16
+# As many as fit along the shortest axis.
+_LABEL_LETTERS = 26
 # Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#b8a000")
 _MARKERS = "os^Dv"
+# Names stay text, and publishers refuse Type 3 fonts.
+_STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 7}
 
 
 def figure_files(document: Document) -> dict[str, bytes]:
     files = {}
-    # Names stay text, and publishers refuse Type 3 fonts.
-    with rc_context({"text.parse_math": False, "pdf.fonttype": 42, "font.size": 7}):
+    with rc_context(_STYLE):
         for name, chart in _charts(document):
             canvas = _drawn(chart)
             for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
@@ -74,7 +78,7 @@ def _colour(index: int | None) -> str:
 
 
 def _x_axis(axes: Axes, axis: Axis) -> None:
-    axes.set(xscale="log" if axis.log else "linear", xlabel=axis.title)
+    axes.set(xscale="log" if axis.log else "linear", xlabel=fill(axis.title, _LABEL_LETTERS))
     axes.set_xticks(list(axis.ticks), list(axis.ticks.values()))
     axes.set_xlim(axis.low, axis.high)
     axes.minorticks_off()
@@ -88,7 +92,7 @@ def _plot(axes: Axes, chart: Plot) -> None:
         axes.plot(x, y, color=colour, marker=marker, ms=size, lw=1, gid=clip(series.label))
         if series.ranges:
             lows, highs = zip(*series.ranges, strict=True)
-            axes.vlines(x, lows, highs, color=colour, lw=0.8, alpha=0.5)
+            axes.vlines(x, lows, highs, color=colour, lw=0.8, alpha=0.5, clip_on=False)
     if chart.front:
         x, y = zip(*chart.front, strict=True)
         axes.step(x, y, where="post", color="grey", ls="--", lw=0.7, zorder=0)
@@ -96,7 +100,7 @@ def _plot(axes: Axes, chart: Plot) -> None:
         axes.plot(*chart.ring, "o", ms=8, mfc="none", mec="black", mew=0.8, gid="the choice")
     _x_axis(axes, chart.x)
     axes.set_yticks(list(chart.y.ticks), list(chart.y.ticks.values()))
-    axes.set(ylabel=chart.y.title, ylim=(chart.y.low, chart.y.high))
+    axes.set(ylabel=fill(chart.y.title, _LABEL_LETTERS), ylim=(chart.y.low, chart.y.high))
     axes.grid(lw=0.3, alpha=0.5)
 
 

@@ -3,12 +3,13 @@
 import re
 
 import pytest
+from matplotlib import rc_context
 
 from harness import load_run
 from harness.analysis.derive import derive
 from harness.archive.run import Run
 from harness.report.compose import run_document
-from harness.report.figures import _drawn
+from harness.report.figures import _STYLE, _drawn
 from harness.report.render import render
 from tests.report.cases import changed, csv_rows, html_page, markdown_text, terminal, with_cost
 from tests.samples import own_data_results, sample_results, with_model
@@ -55,7 +56,7 @@ def main_charts(results):
 
 def test_the_top_says_what_was_read_then_each_state_with_its_own_cost(read, ranked):
     results = with_task(ranked, cautions=["This may measure the recordings."])
-    top = read(results).partition("Cheapest that is tied")[0]
+    top = read(results).partition("Figures are on")[0]
     first, second, _ = ranked.ranking.standings["mood_balanced_accuracy"]
     costs = {"large": "2.10", "small": "0.525"}  # Seven blocks of each.
     parts = [
@@ -68,7 +69,7 @@ def test_the_top_says_what_was_read_then_each_state_with_its_own_cost(read, rank
         interval = f"{each.interval.low:.1f} to {each.interval.high:.1f}"
         parts += [each.model, "4/12", f"{each.value:.1f}", interval, costs[each.model]]
     assert re.search(".*".join(map(re.escape, [*parts, "tied", "fbank"])), top)
-    assert len(top) < 700
+    assert len(top) < 800
 
 
 def test_nothing_that_the_run_did_not_touch_is_in_its_summary(ranked):
@@ -88,10 +89,28 @@ def test_a_run_about_cost_leads_with_cost(read):
 
 
 def test_the_choice_is_given_with_its_bound_rounded_up_and_its_speed(read, ranked):
-    choice = changed(ranked.choice["mood"], may_be_worse_by=3.01, real_time_factor=0.01234)
+    choice = changed(
+        ranked.choice["mood"], best_state=9, may_be_worse_by=3.01, real_time_factor=0.01234
+    )
     text = read(changed(ranked, choice={"mood": choice}))
     assert f"tied with the best: {choice.model} at state {choice.state}, {choice.value:.1f}" in text
     assert "real-time factor of 0.012; it may be up to 3.1 points worse." in text
+
+
+def test_a_choice_that_is_itself_the_best_is_not_called_tied_with_it(ranked):
+    choice = ranked.choice["mood"]
+    alone = changed(choice, best_model=choice.model, best_state=choice.state, may_be_worse_by=0)
+    shown = terminal(changed(ranked, choice={"mood": alone}))
+    assert "Best on dev, and nothing cheaper is tied with it" in shown
+    assert "worse" not in shown
+
+
+def test_a_budget_is_stated_and_states_keep_the_whole_model_s_last(read, ranked):
+    probe = ranked.models[1].linear_probes["mood"]
+    first = changed(probe, states=probe.states[:5], state_macs=probe.state_macs[:5])
+    results = with_model(ranked, 1, linear_probes={"mood": first})
+    text = read(derive(changed(results, settings=changed(ranked.settings, max_macs=22 * 10**8))))
+    assert re.search("within 2.20 GMACs a clip competed.*large ?4/12", text)
 
 
 def test_folds_that_chose_different_states_are_owned_up_to(ranked):
@@ -105,7 +124,7 @@ def test_folds_that_chose_different_states_are_owned_up_to(ranked):
 def test_too_few_to_tell_is_never_called_nothing_learned(read, ranked):
     text = read(with_doubt(ranked, too_few_to_tell=["mood"]))
     assert "Too few speakers were tested to tell" in text
-    assert not re.search("othing was learned|learned nothing|Cheapest", text)
+    assert not re.search("othing was learned|learned nothing|Cheapest|Best on", text)
     assert "Nothing was learned" in read(with_doubt(ranked, learned_nothing=["mood"]))
 
 
@@ -161,12 +180,15 @@ def test_the_main_chart_has_every_state_at_its_cost_and_rings_the_choice(ranked)
     assert render(ranked, "html")["report.html"].count('class="ring"') == 1
 
 
-def test_no_marker_of_a_figure_is_cut_or_touched_by_an_axis(ranked):
+@rc_context(_STYLE)
+def test_no_marker_or_label_of_a_figure_is_cut():
+    ranked = own_data_results(tasks=["emotion-of-callers"])
     by_state = run_document(ranked).parts[0].sections[2].blocks[0].charts
     for chart in (*main_charts(ranked), *by_state):
         canvas = _drawn(chart)
         canvas.draw_without_rendering()
         (axes,) = canvas.axes
+        assert axes.yaxis.label.get_window_extent().y1 <= canvas.bbox.y1
         left, bottom = (axes.spines[side].get_window_extent() for side in ("left", "bottom"))
         for line in axes.get_lines():
             box = line.get_window_extent()
@@ -215,7 +237,7 @@ def test_the_methods_give_the_folds_the_probe_and_the_intervals_unit(ranked):
 
     for statement in (
         "we used our own dataset",
-        "5 folds of 118 to 122 training, 38 to 42 dev and 40 test utterances",
+        "5 folds had 118 to 122 training, 38 to 42 dev and 40 test utterances",
         "pool all 200",
         "The 10 speakers were kept apart.",
         "The probe was linear discriminant analysis",

@@ -152,6 +152,9 @@ def _quality(results: Results) -> Iterator[str | Citation]:
         f" We give 95% intervals from {interval_method(results)}, and treat two models as tied "
         "unless a paired test tells them apart at the 5% level."
     )
+    doubted = (t for m in results.models for t in m.tasks if m.not_shown_to_learn(t))
+    if results.analysis_revision >= 3 and any(results.tasks[task].is_own for task in doubted):
+        yield " Where a probe was not shown to beat chance, its interval was widened to reach that."
     if results.choice:
         yield (
             " For each task we name the cheapest model and state that could not be told from the "
@@ -168,7 +171,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
 def _task(results: Results, task: str) -> Iterator[str | Citation]:
     record, sizes = results.tasks[task], folds(results, task)
     name = PAPER_TASKS[task].description if task in PAPER_TASKS else f"{record.kind} ({task})"
-    yield f" For {name} we used "
+    yield f" For {name} we used {'the data of our suite' * (not record.sources)}"
     for index, source in enumerate(record.sources):
         yield f"{' and ' * bool(index)}{source_name(source)}"
         if citation := citations.CORPORA.get(source.corpus, ("", None))[1]:
@@ -177,10 +180,11 @@ def _task(results: Results, task: str) -> Iterator[str | Citation]:
         _span([fold[split] for fold in sizes]) for split in ("train", "dev", "test")
     )
     counts = f"{train} training, {dev} dev and {test} test utterances"
+    split = f"There were {counts}."
     if len(sizes) > 1:
         tested = sum(fold["test"] for fold in sizes)
-        counts = f"{len(sizes)} folds of {counts}, and the figures pool all {tested:,} tested"
-    yield f"{': ' * bool(record.sources)}{counts}. {record.method}".rstrip()
+        split = f"Each of {len(sizes)} folds had {counts}, and figures pool all {tested:,} tested."
+    yield " ".join(filter(None, [".", record.method, split]))
     # Earlier schemas had their own probes, which today's words may not describe.
     if results.schema_version >= 3 and (
         probe := KINDS[record.kind].learners[record.probing].description
