@@ -46,6 +46,10 @@ def test_a_classifier_s_head_is_left_out(tmp_path):
     assert_close(loaded.states[-1:], own_output(model), 1e-6)
 
 
+def test_leaving_out_whisper_s_decoder_needs_no_remark(whisper_tiny):
+    assert load_upstream(folder_spec(whisper_tiny), weights=False).loading.remarks == []
+
+
 def test_shards_load_and_a_missing_one_is_named(tmp_path):
     model = tiny_model()
     save_transformers(model, tmp_path, max_shard_size="30KB")

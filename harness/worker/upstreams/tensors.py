@@ -22,6 +22,8 @@ _WEIGHT_NORM_NAMES = {
 }
 # What torch.compile, the parallel wrappers and activation checkpointing add to a name.
 _WRAPPERS = re.compile(r"^(_orig_mod\.|module\.)+|(?<![^.])(_orig_mod|_\w+_wrapped_module)\.")
+# No encoder needs these, so leaving them out is no news.
+_DECODING = {"decoder", "language_model", "lm_head", "proj_out"}
 _MOST_LISTED = 12
 _WRONG_MODEL = (
     "Check that the file is whole and that it is the model its configuration describes. "
@@ -113,7 +115,8 @@ def unwrap(tensors: Tensors, wanted: Collection[str]) -> tuple[Tensors, list[str
 
 def left_out(names: Iterable[str]) -> list[str]:
     """The remark that lists these tensors by their modules, if there are any."""
-    modules = sorted({re.sub(r"\.(\d+\..*|[^.]*)$", "", name) for name in names})
+    notable = (name for name in names if _DECODING.isdisjoint(name.split(".")))
+    modules = sorted({re.sub(r"\.(\d+\..*|[^.]*)$", "", name) for name in notable})
     if len(modules) > _MOST_LISTED:
         modules[_MOST_LISTED:] = [f"and {len(modules) - _MOST_LISTED} more"]
     listed = ", ".join(modules)
