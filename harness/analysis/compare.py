@@ -9,7 +9,10 @@ from harness.analysis.anchors import recorded_anchors
 from harness.analysis.derive import derive
 from harness.analysis.places import places
 from harness.basics.bundled import PACKAGE
+from harness.contract.probes import Output
 from harness.results.run import ModelResult, Results
+from harness.results.tasks import TaskRecord, neutral
+from harness.tasks.measures import without_text
 
 # With fewer, even a perfect correlation is too likely by chance: 1 in 24 for four models.
 MIN_SPEARMAN_MODELS = 5
@@ -56,6 +59,8 @@ def compare(runs: list[LabelledResults]) -> Comparison:
 def _merge(runs: list[LabelledResults]) -> Results:
     if len(runs) == 1:
         return derive(runs[0][1])
+    if plain := next((run for _, run in runs if not run.settings.include_private), None):
+        runs = [(label, _as_private_as(run, plain)) for label, run in runs]
     latest = max((results for _, results in runs), key=lambda results: results.created.timestamp())
     merged = latest.model_copy(
         update={
@@ -74,6 +79,40 @@ def _merge(runs: list[LabelledResults]) -> Results:
     first, *others = (recorded_anchors(results) for _, results in runs)
     shared = first and all(other and other.contents == first.contents for other in others)
     return _placed_anew(derive(merged, first if shared else None))
+
+
+def _as_private_as(results: Results, plain: Results) -> Results:
+    """A run with real names sat the same test as one without, which a comparison must not name."""
+    if not results.settings.include_private:
+        return results
+
+    def outputs(task: str, named: list[Output]) -> list[Output]:
+        record = results.tasks[task]
+        return [_unnamed(each, record) for each in named] if record.is_own else named
+
+    def unnamed(model: ModelResult) -> ModelResult:
+        linear = {
+            task: probe.model_copy(update={"outputs": outputs(task, probe.outputs)})
+            for task, probe in model.linear_probes.items()
+        }
+        trained = {}
+        for task, probe in model.probes.items():
+            trials = [
+                trial.model_copy(update={"outputs": trial.outputs and outputs(task, trial.outputs)})
+                for trial in probe.trials
+            ]
+            trained[task] = probe.model_copy(update={"trials": trials})
+        return model.model_copy(update={"linear_probes": linear, "probes": trained})
+
+    settings = results.settings.model_copy(update={"include_private": False})
+    models = list(map(unnamed, results.models))
+    return results.model_copy(update={"settings": settings, "tasks": plain.tasks, "models": models})
+
+
+def _unnamed(output: Output, record: TaskRecord) -> Output:
+    output = without_text(output) if record.kind == "recognition" else output
+    names = output.model_dump(include={"id", "reference", "hypothesis"}, exclude_none=True)
+    return output.model_copy(update={field: neutral(name) for field, name in names.items()})
 
 
 def _placed_anew(results: Results) -> Results:
