@@ -18,6 +18,7 @@ from harness.models.manifest import Manifest, RemoteCheckpoint
 from harness.models.targets import Target
 from harness.store.entries import Store
 from harness.tasks.benchmark import PAPER_TASKS
+from harness.tasks.kinds import KINDS
 
 ADAPTER_FOLDER = "adapter"
 SUPPLY_CHECKPOINT = "Pass the file with --checkpoint PATH, or name it under `checkpoint:`."
@@ -39,7 +40,11 @@ class Model:
         return self.manifest.name
 
     def spec_for(self, kind: str) -> ModelSpec:
-        """The options for one of the paper's tasks hold for every task of its kind."""
+        """The options for one of the paper's tasks hold for every task of its kind.
+
+        SID's hold for all kinds that average over time.
+        """
+        kind = PAPER_TASKS["sid"].kind if KINDS[kind].pooled else kind
         by_kind = {PAPER_TASKS[task].kind: own for task, own in self.manifest.task_options.items()}
         options = {**self.spec.options, **by_kind.get(kind, {})}
         return self.spec.model_copy(update={"options": options})
