@@ -154,7 +154,8 @@ def _channel(row: Row, file: _File) -> int | None:
 def _span(row: Row, file: _File) -> tuple[float, float | None, float]:
     """The same however a layout writes it: a span over a whole file is that file."""
     length = file.seconds
-    start, end = round(row.start, 6), length if row.end is None else round(row.end, 6)
+    start = round(float(row.start), 6)
+    end = length if row.end is None else round(float(row.end), 6)
     if start >= min(end, length) or end > length + OVERSHOOT_SECONDS:
         raise InputError(
             f"{start:g} s to {end:g} s is no span of {row.path}, which lasts {length:,.2f} s.",
