@@ -40,11 +40,10 @@ def noise_scenes(folder: Path, seed: int) -> list[list[Path]]:
     return scenes
 
 
-def recorded_noise(files: list[Path], rng: random.Random) -> Noise:
-    return RecordedNoise(rng.choice(files), rng.random())
-
-
-def made_up_noise(other_speakers: list[Reading], rng: random.Random) -> Noise:
+def drawn_noise(files: list[Path], other_speakers: list[Reading], rng: random.Random) -> Noise:
+    """Without files, it is generated, or babble."""
+    if files:
+        return RecordedNoise(rng.choice(files), rng.random())
     if rng.random() < 0.5:
         return ColouredNoise(rng.getrandbits(32), rng.uniform(0, 2), rng.uniform(0.2, 2))
     paths = tuple(reading.path for reading in rng.choices(other_speakers, k=_BABBLE_VOICES))

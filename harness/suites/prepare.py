@@ -20,7 +20,8 @@ from harness.results.run import Settings
 from harness.results.tasks import TaskRecord, task_label
 from harness.store.entries import Store
 from harness.suites import four_corpora
-from harness.suites.one_subset import Pool
+from harness.suites.cross_validated import FoldedPool
+from harness.suites.one_subset import SplitPool
 from harness.suites.own.task import own_data
 from harness.suites.private import Origin, Private
 from harness.suites.recipe import Recipe, Suite
@@ -166,14 +167,14 @@ def _list(
 
 
 def _suite_data(sources: Sources, recipe: Recipe, tasks: list[str]) -> dict[str, TaskData]:
-    if not tasks:
-        return {}
-    if recipe.cross_validated:
-        return recipe.cross_validated.task_data(sources, recipe.seed, tasks)
     if recipe.four_corpora:
         return {task: four_corpora.task_data(sources, recipe.four_corpora, task) for task in tasks}
-    assert recipe.one_subset
-    pool = Pool.choose(sources, recipe.one_subset, recipe.seed)
+    pool: FoldedPool | SplitPool
+    if recipe.cross_validated:
+        pool = FoldedPool(sources, recipe.cross_validated, recipe.seed)
+    else:
+        assert recipe.one_subset
+        pool = SplitPool(sources, recipe.one_subset, recipe.seed)
     return {task: pool.task_data(task) for task in tasks}
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, FiniteFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 from ruamel.yaml import YAML
 
 from harness.basics.bundled import SUITES
@@ -21,8 +21,9 @@ from harness.corpora.datasets.describing import described
 from harness.corpora.folders import existing_folder
 from harness.errors import InputError, suggest
 from harness.results.run import COST_SUITE
-from harness.suites.amounts import Count, Decibels, Positive, Seed
+from harness.suites.amounts import Positive, Seed
 from harness.suites.cross_validated import CrossValidated
+from harness.suites.one_subset import OneSubset
 from harness.tasks.benchmark import PAPER_TASKS, paper_task_of
 from harness.tasks.kinds import KINDS, Probing
 
@@ -82,26 +83,6 @@ class FourCorpora(Record):
     sid: SpeakerSubsets
     se: Subsets
     ss: Subsets
-
-
-class Sizes(Record):
-    train: Count
-    dev: Count
-    test: Count
-
-
-class OneSubset(Record):
-    """All four tasks from one subset of LibriSpeech."""
-
-    speakers: Sizes
-    seconds_per_speaker: Positive
-    shortest_seconds: Positive
-    sid_held_out: float = Field(gt=0, lt=1)
-    mixture_seconds: FiniteFloat = Field(ge=0.1)
-    noisy_utterances: Sizes
-    snr_db: list[Decibels] = Field(min_length=1)
-    mixtures: Sizes
-    source_level_db: tuple[Decibels, Decibels]
 
 
 class AddedTask(Record):

@@ -8,13 +8,11 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from harness.contract.probes import Example, Spelling
-from harness.corpora.catalogue import Sources
 from harness.corpora.clips import Clip
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
 from harness.results.tasks import OWN_DATA, Source
 from harness.suites.private import Private
-from harness.tasks.benchmark import PAPER_TASKS
 
 T = TypeVar("T")
 Folds = Sequence[Mapping[Split, Sequence[Clip]]]
@@ -85,21 +83,6 @@ def speakers_in_ids(folds: Folds, speaker: str) -> dict[str, Sequence[str]]:
     """For corpora whose ids name their speakers, where the pattern `speaker` finds them."""
     parts = (part for fold in folds for part in fold.values())
     return {clip.id: re.findall(speaker, clip.id) for part in parts for clip in part}
-
-
-def subset_task(
-    task: str, sources: Sources, subset: str, folds: Folds, labels: dict[str, str], method: str
-) -> TaskData:
-    """One of the paper's tasks, made from this subset of LibriSpeech."""
-    noise = [Source(corpus="noise")] if task == "se" and sources.given("noise") else []
-    return TaskData(
-        kind=PAPER_TASKS[task].kind,
-        folds=folds,
-        labels=labels,
-        speakers=speakers_in_ids(folds, LIBRISPEECH_SPEAKER),
-        sources=[Source(corpus="librispeech", part=subset), *noise],
-        method=method,
-    )
 
 
 def shuffled(ids: Iterable[str], seed: int | str) -> list[str]:

@@ -13,7 +13,7 @@ from harness.errors import InputError
 from harness.results.run import Settings
 from harness.store.entries import Store
 from harness.suites.noise import noise_files
-from harness.suites.one_subset import Pool, held_out
+from harness.suites.one_subset import SplitPool, held_out
 from harness.suites.prepare import prepare_suite, ranking_audio
 from harness.suites.recipe import load_suite
 from tests.corpora.layouts import read_audio_set, slice_of, small_quick, write_audio
@@ -24,7 +24,7 @@ def pool(data, tmp_path_factory):
     """The bundled recipe's choices, which cost no decoding."""
     recipe = load_suite("quick").recipe
     sources = Sources(Store(tmp_path_factory.mktemp("store")), {"librispeech": slice_of(data)})
-    return Pool.choose(sources, recipe.one_subset, recipe.seed)
+    return SplitPool(sources, recipe.one_subset, recipe.seed)
 
 
 @pytest.fixture(scope="module")

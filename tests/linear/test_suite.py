@@ -5,6 +5,7 @@ import pytest
 from harness.corpora.catalogue import Sources
 from harness.corpora.split import SPLITS
 from harness.errors import InputError
+from harness.suites.cross_validated import FoldedPool
 from harness.suites.recipe import load_suite
 
 RECIPE = load_suite("linear").recipe
@@ -15,7 +16,7 @@ def listed(store, data):
     def make(*tasks, noise=None, speech=data / "librispeech-slice", **changes):
         sources = Sources(store, {"librispeech": speech} | ({"noise": noise} if noise else {}))
         design = RECIPE.cross_validated.model_copy(update=changes)
-        return design.task_data(sources, RECIPE.seed, list(tasks)).values()
+        return list(map(FoldedPool(sources, design, RECIPE.seed).task_data, tasks))
 
     return make
 
