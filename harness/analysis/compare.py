@@ -58,7 +58,7 @@ def compare(runs: list[LabelledResults]) -> Comparison:
 
 def _merge(runs: list[LabelledResults]) -> Results:
     if len(runs) == 1:
-        return derive(runs[0][1])
+        return _placed_anew(derive(runs[0][1]))
     if plain := next((run for _, run in runs if not run.settings.include_private), None):
         runs = [(label, _as_private_as(run, plain)) for label, run in runs]
     latest = max((results for _, results in runs), key=lambda results: results.created.timestamp())
@@ -133,8 +133,13 @@ def _placed_anew(results: Results) -> Results:
 def _with_one_fbank(runs: list[LabelledResults]) -> list[tuple[str, ModelResult]]:
     models = [(label, model) for label, results in runs for model in results.models]
     fbanks = [entry for entry in models if entry[1].zero_point]
-    fullest = max(fbanks, key=lambda e: (len(e[1].tasks), e[1].status == "ok"), default=None)
+    fullest = max(fbanks, key=lambda entry: _fullness(entry[1]), default=None)
     return [entry for entry in models if entry is fullest or not entry[1].zero_point]
+
+
+def _fullness(model: ModelResult) -> tuple[int, bool, bool]:
+    has_costs = any(probe.state_macs for probe in model.linear_probes.values())
+    return len(model.tasks), model.status == "ok", has_costs
 
 
 def _named_apart(models: list[tuple[str, ModelResult]]) -> list[ModelResult]:
