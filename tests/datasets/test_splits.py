@@ -97,6 +97,8 @@ def test_one_fold_for_trained_probes_and_large_sets(rows, tmp_path, monkeypatch)
     single = load(table, probing="trained")
     assert (len(single.folds), len(load(table).folds)) == (1, 4)
     monkeypatch.setattr(splits, "CROSS_VALIDATED_AT_MOST", 23)
+    assert len(load(table).folds) == 4  # One split would test a single speaker.
+    monkeypatch.setattr(splits, "_ENOUGH_UNITS", 4)
     assert facts(load(table)) == facts(single)
 
 

@@ -16,8 +16,9 @@ from harness.suites.splits import grouped
 # What each split of the dataset is used as. Empty if it brings none, or only one.
 Given = dict[WrittenSplit | None, Split]
 
-# Above this, a fifth is a test set large enough, and five folds would take five times as long.
+# With more utterances, in enough units, a fifth is a test large enough and five times as quick.
 CROSS_VALIDATED_AT_MOST = 2000
+_ENOUGH_UNITS = 50
 # One each for train, dev and test.
 _FEWEST_IN_A_CLASS = 3
 MOST_GIVEN_FOLDS = 50
@@ -110,7 +111,8 @@ def _made_folds(items: list[Item], splitter: Splitter, cross_validate: bool) -> 
     _check_sizes(items, splitter)
     everything = list(range(len(items)))
     stratified = " The parts are stratified by class." if any(splitter.classes) else ""
-    if not cross_validate or len(items) > CROSS_VALIDATED_AT_MOST:
+    is_large = len(items) > CROSS_VALIDATED_AT_MOST
+    if not cross_validate or (is_large and len(set(splitter.units.names)) >= _ENOUGH_UNITS):
         method = f"They were split once into train, dev and test.{stratified}"
         return Division([splitter.one_fold(everything)], "one split", method)
     folds = splitter.cross_validated(everything)
