@@ -154,3 +154,10 @@ def test_the_bound_holds_among_near_ties():
     held = [each for each in map(near_ties, range(200)) if each is not None]
     assert len(held) > 150
     assert np.mean(held) >= 0.93
+
+
+def test_the_bound_holds_where_the_luckiest_of_many_states_hides_the_best():
+    truths = {"a": [66] * 12 + [75], "b": [66] * 13, "c": [66] * 13}
+    choices = [simulated(truths, 40, 10, seed, alike=0).choice["t"] for seed in range(120)]
+    held = [75 - truths[each.model][each.state] <= each.may_be_worse_by for each in choices]
+    assert np.mean(held) >= 0.93

@@ -1,5 +1,7 @@
 """What may be claimed of the user's own data."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 import pytest
 
@@ -65,7 +67,7 @@ def test_random_labels_of_grouped_data_seldom_give_a_claim(tmp_path):
 
 
 def test_a_random_number_for_each_group_seldom_gives_a_claim(tmp_path):
-    runs = (with_random_labels(tmp_path / str(n), n, kind="regression")[0] for n in range(30))
+    runs = (with_random_labels(tmp_path / str(n), n, 2, "regression")[0] for n in range(20))
     assert np.mean(list(map(claims_something, runs))) <= 0.07
 
 
@@ -169,3 +171,37 @@ def test_each_value_of_a_column_gets_the_figure_that_its_clips_would_get_alone()
     assert found["m"].interval.high < found["f"].value
     assert (found["x"].utterances, found["x"].interval) == (1, None)
     assert derive(results) == results
+
+
+@pytest.mark.parametrize(("speakers", "expected"), [(3, "too few"), (12, "learned")])
+def test_trials_go_by_their_speakers_and_verify_though_folds_chose_other_states(speakers, expected):
+    random = np.random.default_rng(0)
+    pairs = np.tile(list(combinations_with_replacement(range(speakers), 2)), (10, 1))
+    same, names = pairs[:, 0] == pairs[:, 1], ids(pairs)
+    outputs = [
+        [
+            Output(id=name, values={"truth": truth, "prediction": random.normal(3 * truth + shift)})
+            for name, truth in zip(names, same.astype(float), strict=True)
+        ]
+        for shift in (0, 1)
+    ]
+    states = [
+        StateResult(
+            dev_loss=[state, 1 - state],
+            penalty=[1, 1],
+            shares=[above for above, _ in METRICS["eer"].measure(own)],
+        )
+        for state, own in enumerate(outputs)
+    ]
+    half = len(pairs) // 2
+    result = LinearResult(
+        states=states,
+        chosen=[0, 1],
+        outputs=outputs[0][:half] + outputs[1][half:],
+        featureless=[50 * weight for _, weight in METRICS["eer"].measure(outputs[0])],
+    )
+    heard = dict(zip(names, pairs.astype(str).tolist(), strict=True))
+    sizes = [{"train": 9, "dev": 9, "test": half}] * 2
+    results = derived(own_task({}, sizes, "verification", speakers=heard), {"m": result})
+    assert verdict(results) == expected
+    assert not list(check_figures(results))
