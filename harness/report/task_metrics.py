@@ -111,7 +111,3 @@ def measured(results: Results) -> list[TaskMetric]:
 def deciding(results: Results) -> list[TaskMetric]:
     """One for each task that has results."""
     return [m for m in measured(results) if m.task and m.name == results.tasks[m.task].metrics[0]]
-
-
-def headline_metrics(results: Results) -> list[TaskMetric]:
-    return [SCORE] if SCORE in measured(results) else deciding(results)

@@ -27,14 +27,6 @@ def in_giga(macs: float) -> str:
     return f"{macs / 1e9:,.{decimals_for(macs / 1e9)}f}"
 
 
-def rate(value: float) -> Cell:
-    return Cell(f"{value:g}", value)
-
-
-def gibibytes(size: int) -> str:
-    return f"{size / 2**30:.1f} GiB"
-
-
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

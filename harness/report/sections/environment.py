@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC
 
 from harness.report.document import Block, Facts, Row, Table
-from harness.report.run_facts import environments
-from harness.report.wording import count, decimal, gibibytes, listed, names_by
+from harness.report.run_facts import counted, environments
+from harness.report.wording import count, decimal, listed, names_by
 from harness.results.run import Environment, Results
 
 
@@ -32,8 +32,8 @@ def blocks(results: Results) -> Iterator[Block]:
             {
                 "CPU": f"{hardware.cpu} ({hardware.architecture})",
                 "Usable cores": str(hardware.cores),
-                "Memory": gibibytes(hardware.memory_bytes),
-                "GPU": f"{gpu.name}, {gibibytes(gpu.memory_bytes)}" if gpu else "none used",
+                "Memory": f"{hardware.memory_bytes / 2**30:.1f} GiB",
+                "GPU": f"{gpu.name}, {gpu.memory_bytes / 2**30:.1f} GiB" if gpu else "none used",
                 "Compute capability": gpu.capability if gpu else None,
                 "Driver": (gpu.driver or "unknown") if gpu else None,
             },
@@ -49,10 +49,6 @@ def blocks(results: Results) -> Iterator[Block]:
     ):
         yield Table(name, caption, rows, folded=True)
     yield features_table(results)
-
-
-def features_table(results: Results) -> Table:
-    return Table("features", "Stored features of the profiled utterances.", _features(results))
 
 
 def _run(results: Results) -> Facts:
@@ -134,15 +130,17 @@ def _jobs(results: Results, titles: dict[str, str]) -> Iterator[Row]:
             }
 
 
-def _features(results: Results) -> Iterator[Row]:
-    for model in results.models:
-        if features := model.features:
-            normalised = ("yes" if model.cost.normalize else "no") if model.cost else None
-            yield {
-                "Model": model.name,
-                "Utterances": count(features.utterances),
-                "States": count(features.layers),
-                "Width": count(features.width),
-                "Waveform normalised": normalised,
-                "SHA-256": features.sha256,
-            }
+def features_table(results: Results) -> Table:
+    rows: list[Row] = [
+        {
+            "Model": model.name,
+            "Utterances": count(features.utterances),
+            "States": count(features.layers),
+            "Width": count(features.width),
+            "Waveform normalised": "yes" if cost.normalize else "no",
+            "SHA-256": features.sha256,
+        }
+        for model, cost in counted(results)
+        if (features := model.features)
+    ]
+    return Table("features", "Stored features of the profiled utterances.", rows)

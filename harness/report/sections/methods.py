@@ -3,22 +3,9 @@
 from collections.abc import Iterator
 
 from harness.report import citations
+from harness.report import run_facts as facts
 from harness.report.document import Block, Citation, Methods, Paragraph, Row, Table
 from harness.report.entries import entries, is_costed_per_clip, legend
-from harness.report.run_facts import (
-    about_unproven,
-    budget,
-    counted,
-    departures_from_paper,
-    has_states,
-    interval_method,
-    is_all_own,
-    label,
-    on_standard_utterances,
-    profiled_audio,
-    scoring_tasks,
-    seed_counts,
-)
 from harness.report.sections import quality
 from harness.report.sections.data import folds, source_name
 from harness.report.task_metrics import MARKS, deciding, measured
@@ -52,13 +39,13 @@ def blocks(results: Results) -> list[Block]:
 
 
 def _paper_table(results: Results) -> Table:
-    if not has_states(results):
+    if not facts.has_states(results):
         figures = {row["Model"]: row for row in quality.rows(results, measured(results))}
         blank = dict.fromkeys(metric.heading for metric in measured(results))
         rows: list[Row] = [
-            {"Model": label(model), **blank, **figures.get(label(model), {})}
+            {"Model": facts.label(model), **blank, **figures.get(facts.label(model), {})}
             | {"GMACs": decimal(cost.upstream_macs / 1e9, 1, exact=cost.exact), **_size(model)}
-            for model, cost in counted(results)
+            for model, cost in facts.counted(results)
         ]
         marks = f" Quality is under protocol {results.protocol}, {MARKS}" * bool(figures)
         return Table("paper", legend(results, []) + marks, rows)
@@ -69,7 +56,7 @@ def _paper_table(results: Results) -> Table:
         | {**entry.row("Value" if metrics[1:] else entry.metric.heading), **_size(entry.model)}
         for entry in shown
     ]
-    sizes = f"Parameters and size are the whole model's.{about_unproven(results)}"
+    sizes = f"Parameters and size are the whole model's.{facts.about_unproven(results)}"
     return Table("paper", f"Test results, {MARKS} {legend(results, shown)} {sizes}", rows)
 
 
@@ -82,7 +69,7 @@ def _size(model: ModelResult) -> Row:
 
 
 def _cost(results: Results) -> Iterator[str | Citation]:
-    if not counted(results):
+    if not facts.counted(results):
         return
     yield f"We used minisuperb-eval {results.harness_version}, an implementation of MiniSUPERB"
     yield citations.MINISUPERB
@@ -92,13 +79,13 @@ def _cost(results: Results) -> Iterator[str | Citation]:
         ". Cost is the number of real multiply-accumulate operations (MACs) in the matrix "
         "products, convolutions, dot products and distances of a forward pass at batch size 1, "
     )
-    if has_states(results):
+    if facts.has_states(results):
         yield "up to the hidden state that a probe reads, "
     if is_costed_per_clip(results):
         yield "averaged over each task's test utterances"
     else:
-        yield f"summed over {profiled_audio(results)}"
-    if on_standard_utterances(results) and not is_costed_per_clip(results):
+        yield f"summed over {facts.profiled_audio(results)}"
+    if facts.on_standard_utterances(results) and not is_costed_per_clip(results):
         yield ", which the Challenge"
         yield citations.CHALLENGE
         yield " took from LibriSpeech test-clean"
@@ -114,7 +101,7 @@ def _cost(results: Results) -> Iterator[str | Citation]:
         "own for multi-head attention, recurrent layers and other contractions; any other work was "
         "counted once."
     )
-    if inexact := [model.name for model, cost in counted(results) if not cost.exact]:
+    if inexact := [model.name for model, cost in facts.counted(results) if not cost.exact]:
         yield f" Counts for {listed(inexact, len(inexact))} are lower bounds."
     if any(model.screening and model.screening.effective_rank for model in results.models):
         yield " Checkpoints were screened with the advice of their effective rank"
@@ -126,7 +113,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
     ranking = results.ranking
     if ranking is None:
         return
-    if seeds := sorted(seed_counts(results)):
+    if seeds := sorted(facts.seed_counts(results)):
         yield (
             " Probes were trained on a learned weighted sum of each frozen model's "
             f"layer-normalised hidden states, under protocol {results.protocol}, with "
@@ -137,7 +124,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
             " A linear probe was fitted to each hidden state of each frozen model, under protocol "
             f"{results.protocol}. Each fold tested the state with the least loss on its dev part."
         )
-    yield from (f" {sentence}" for sentence in budget(results))
+    yield from (f" {sentence}" for sentence in facts.budget(results))
     if rounded := [model.name for model in results.models if model.bfloat16_tasks]:
         yield (
             f" Features of {listed(rounded, len(rounded))} were extracted with their large matrix "
@@ -145,11 +132,11 @@ def _quality(results: Results) -> Iterator[str | Citation]:
         )
     for task in results.tasks:
         yield from _task(results, task)
-    yield about_unproven(results)
-    if departures_from_paper(results) and not is_all_own(results):
+    yield facts.about_unproven(results)
+    if facts.departures_from_paper(results) and not facts.is_all_own(results):
         yield " This is not the full MiniSUPERB protocol, so the figures are not its paper's."
     yield (
-        f" We give 95% intervals from {interval_method(results)}, and treat two models as tied "
+        f" We give 95% intervals from {facts.interval_method(results)}, and treat two models as tied "
         "unless a paired test tells them apart at the 5% level."
     )
     doubted = (t for m in results.models for t in m.tasks if m.not_shown_to_learn(t))
@@ -164,7 +151,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
         best = "compared" if ranking.anchors_from == COMPARED_MODELS else "previously measured"
         yield (
             f" Scores scale each metric from 0 (FBANK) to 1000 (the best {best} model), and are "
-            f"averaged within and then across the tasks {listed(scoring_tasks(results))}."
+            f"averaged within and then across {listed(facts.scoring_tasks(results))}."
         )
 
 

@@ -3,17 +3,8 @@
 from collections.abc import Iterator
 
 from harness.analysis.sweep import winner_at_edge
+from harness.report import run_facts as facts
 from harness.report.document import Note
-from harness.report.run_facts import (
-    counted,
-    departures_from_paper,
-    environments,
-    is_all_own,
-    on_standard_utterances,
-    probed,
-    seed_counts,
-    troubled_outputs,
-)
 from harness.report.sections.agreement import checks
 from harness.report.task_metrics import measured
 from harness.report.wording import listed, names_by, plural
@@ -41,7 +32,7 @@ def _unfinished(results: Results) -> Iterator[Note]:
 
 
 def _counts(results: Results) -> Iterator[Note]:
-    for model, cost in counted(results):
+    for model, cost in facts.counted(results):
         if not cost.exact:
             operators = cost.unknown_operators
             yield Note(
@@ -50,7 +41,7 @@ def _counts(results: Results) -> Iterator[Note]:
                 "Its MACs are lower bounds. They leave out work that could not be counted: "
                 f"{listed(operators, len(operators))}.",
             )
-    if names := [model.name for model, cost in counted(results) if cost.method == "values"]:
+    if names := [model.name for model, cost in facts.counted(results) if cost.method == "values"]:
         yield Note(
             "remark",
             f"Counted on real passes: {listed(names)}",
@@ -64,7 +55,7 @@ def _published(results: Results) -> Iterator[Note]:
     for figures, names in differences.items():
         title = f"Counts for {listed(names)} differ from the published ones"
         yield Note("warning", title, f"This concerns: {figures}.")
-    for model, cost in counted(results):
+    for model, cost in facts.counted(results):
         if cost.recurrent_fault:
             figure = published.get(model.name)
             yield Note(
@@ -78,7 +69,7 @@ def _published(results: Results) -> Iterator[Note]:
 
 
 def _conditions(results: Results) -> Iterator[Note]:
-    unpinned = [m.name for m in results.models for e in environments(m) if not e.lock_sha256]
+    unpinned = [m.name for m in results.models for e in facts.environments(m) if not e.lock_sha256]
     if unpinned:
         yield Note(
             "warning",
@@ -94,7 +85,7 @@ def _conditions(results: Results) -> Iterator[Note]:
         )
     for remark, names in names_by((r, m.name) for m in results.models for r in m.remarks).items():
         yield Note("warning", f"On loading {listed(names)}", remark)
-    if not on_standard_utterances(results):
+    if not facts.on_standard_utterances(results):
         yield Note(
             "remark",
             "Cost was counted on custom recordings",
@@ -107,9 +98,9 @@ def _conditions(results: Results) -> Iterator[Note]:
 
 
 def _protocol(results: Results) -> Iterator[Note]:
-    if results.ranking is None or is_all_own(results):
+    if results.ranking is None or facts.is_all_own(results):
         return
-    if departures := departures_from_paper(results):
+    if departures := facts.departures_from_paper(results):
         yield Note(
             "warning",
             "Quality figures here are not the paper's",
@@ -121,14 +112,16 @@ def _protocol(results: Results) -> Iterator[Note]:
 
 
 def _probes(results: Results) -> Iterator[Note]:
-    if 1 in seed_counts(results) and results.ranking and not results.ranking.resamples:
+    if 1 in facts.seed_counts(results) and results.ranking and not results.ranking.resamples:
         yield Note(
             "remark",
             "One seed cannot show the luck of training",
             "So the intervals assume a spread between runs, and only wide leads are claimed.",
             "Use --seeds 3 or more to measure it, or --suite linear, which has none.",
         )
-    edges = names_by((task, m.name) for m, task, probe in probed(results) if winner_at_edge(probe))
+    edges = names_by(
+        (task, m.name) for m, task, probe in facts.probed(results) if winner_at_edge(probe)
+    )
     if edges:
         yield Note(
             "warning",
@@ -139,7 +132,7 @@ def _probes(results: Results) -> Iterator[Note]:
         )
     unstable = [
         f"{model.name} ({task_label(task)})"
-        for model, task, probe in probed(results)
+        for model, task, probe in facts.probed(results)
         if any(trial.skipped_updates for trial in probe.trials if trial.outputs)
     ]
     if unstable:
@@ -148,7 +141,7 @@ def _probes(results: Results) -> Iterator[Note]:
             "Some training updates were skipped",
             f"Their gradients were not finite, for {listed(unstable)}.",
         )
-    problems = names_by((task, output.id) for _, task, output in troubled_outputs(results))
+    problems = names_by((task, output.id) for _, task, output in facts.troubled_outputs(results))
     if problems:
         amounts = (
             plural(len(ids), f"{task_label(task)} utterance") for task, ids in problems.items()

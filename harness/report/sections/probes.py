@@ -8,10 +8,10 @@ from harness.analysis.sweep import winner_at_edge
 from harness.contract.probes import Trial
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series, by_state
-from harness.report.document import Block, Figure, Paragraph, Row, Table
+from harness.report.document import Block, Cell, Figure, Paragraph, Row, Table
 from harness.report.run_facts import colour, counted, label, probed, troubled_outputs
 from harness.report.task_metrics import task_metric
-from harness.report.wording import count, decimal, listed, names_by, rate
+from harness.report.wording import count, decimal, listed, names_by
 from harness.results.quality import TrainedProbe
 from harness.results.run import ModelResult, Results
 from harness.results.tasks import task_label
@@ -21,7 +21,7 @@ def blocks(results: Results) -> Iterator[Block]:
     tasks = [
         task for task in results.tasks if any(task in model.probes for model in results.models)
     ]
-    yield Table("recipes", "Utterances and training for each task.", _recipes(results))
+    yield Table("recipes", "The training for each task.", _recipes(results))
     yield Table("problems", "Test utterances with a metric problem.", _problems(results))
     yield Figure(
         "Learned layer weights, averaged over seeds. A model with a single state has none.",
@@ -53,9 +53,6 @@ def _recipes(results: Results) -> list[Row]:
     rows: list[Row] = [
         {
             "Task": task_label(task),
-            **{
-                split.title(): count(probe.split_sizes[split]) for split in ("train", "dev", "test")
-            },
             "Updates": count(probe.training.updates),
             "Batch": count(probe.training.batch_size * probe.training.accumulation),
             "Learning rates tried": count(len(probe.training.learning_rates)),
@@ -119,7 +116,7 @@ def _trial_cells(results: Results, model: ModelResult, task: str, trial: Trial) 
     return {
         "Model": label(model),
         "Dev metric": task_metric(results, task, model.probes[task].dev_metric).title,
-        "Rate": rate(trial.learning_rate),
+        "Rate": Cell(f"{trial.learning_rate:g}", trial.learning_rate),
         "Seed": str(trial.seed),
     }
 

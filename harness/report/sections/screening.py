@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series, by_state
-from harness.report.document import Block, Figure, Paragraph, Table
+from harness.report.document import Block, Figure, Table
 from harness.report.run_facts import colour, label
 from harness.report.task_metrics import SCORE, deciding
 from harness.report.wording import count, decimal
@@ -17,8 +17,6 @@ RANK = "Effective rank"
 
 def blocks(results: Results) -> Iterator[Block]:
     screened = _screened(results)
-    if not screened:
-        return
     # Only finalists have a score, so the tasks show what became of the others.
     measures = {metric.heading: metric.of for metric in (SCORE, *deciding(results))}
     yield Figure(
@@ -32,16 +30,12 @@ def blocks(results: Results) -> Iterator[Block]:
     layers = [(m, entry.effective_rank) for m, entry in screened if entry.effective_rank]
     if not layers:
         return
-    yield Paragraph(
-        "Effective rank (RankMe, over each utterance's summed frames) uses no labels and is "
-        "advisory only: noise can raise it. The table and the plot give each checkpoint's largest "
-        "over its layers."
-    )
     series = [Series(label(m), list(enumerate(ranks)), colour(results, m)) for m, ranks in layers]
     yield Figure("Effective rank of each state.", [by_state(RANK, series)])
     yield Table(
         "effective-rank",
-        "Effective rank by layer (advisory).",
+        "Effective rank (RankMe, over each utterance's summed frames) uses no labels and is "
+        "advisory only: noise can raise it. The summary gives each checkpoint's largest.",
         (
             {"Checkpoint": model.name, "State": count(state), RANK: decimal(rank, 2)}
             for model, ranks in layers

@@ -7,14 +7,16 @@ from harness.report.charts.plot import Plot, Point, pareto_front
 from harness.report.document import Block, Figure, Row, Table
 from harness.report.entries import Entry, cost_heading, entries, is_exact
 from harness.report.run_facts import has_states
-from harness.report.task_metrics import TaskMetric, deciding, headline_metrics
+from harness.report.task_metrics import SCORE, TaskMetric, deciding
 from harness.report.wording import count, decimal
 from harness.results.run import Results
 
 
 def blocks(results: Results) -> Iterator[Block]:
     plots, rows = [], list[Row]()
-    for metric in deciding(results) if has_states(results) else headline_metrics(results):
+    # A linear probe's score draws on several states, so it has no one cost.
+    by_score = entries(results, SCORE) and not has_states(results)
+    for metric in [SCORE] if by_score else deciding(results):
         costed = [entry for entry in entries(results, metric) if entry.costs]
         if sum(len(entry.costs) for entry in costed) < 2:
             continue
