@@ -25,18 +25,18 @@ _LABEL_LETTERS = 26
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#b8a000")
 _MARKERS = "os^Dv"
 # Names stay text, and publishers refuse Type 3 fonts.
-_STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 7}
+_styled = rc_context({"text.parse_math": False, "pdf.fonttype": 42, "font.size": 7})
 
 
+@_styled
 def figure_files(document: Document) -> dict[str, bytes]:
     files = {}
-    with rc_context(_STYLE):
-        for name, chart in _charts(document):
-            canvas = _drawn(chart)
-            for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
-                with io.BytesIO() as file, warnings.catch_warnings(action="ignore"):
-                    canvas.savefig(file, format=suffix, dpi=300, metadata=metadata)
-                    files[f"figures/{name}.{suffix}"] = file.getvalue()
+    for name, chart in _charts(document):
+        canvas = _drawn(chart)
+        for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
+            with io.BytesIO() as file, warnings.catch_warnings(action="ignore"):
+                canvas.savefig(file, format=suffix, dpi=300, metadata=metadata)
+                files[f"figures/{name}.{suffix}"] = file.getvalue()
     return files
 
 
@@ -61,7 +61,7 @@ def _drawn(chart: Chart) -> Canvas:
         rows = 10 + len(chart.series) / 2
         _plot(axes, chart)
     else:
-        rows = len(chart.bars)
+        rows = len(chart.bars) + 1
         _bars(axes, chart)
     lines = axes.get_lines()
     for line in lines:
@@ -94,8 +94,7 @@ def _plot(axes: Axes, chart: Plot) -> None:
             lows, highs = zip(*series.ranges, strict=True)
             axes.vlines(x, lows, highs, color=colour, lw=0.8, alpha=0.5, clip_on=False)
     if chart.front:
-        x, y = zip(*chart.front, strict=True)
-        axes.step(x, y, where="post", color="grey", ls="--", lw=0.7, zorder=0)
+        axes.plot(*zip(*chart.steps, strict=True), color="grey", ls="--", lw=0.7, zorder=0)
     if chart.ring:
         axes.plot(*chart.ring, "o", ms=8, mfc="none", mec="black", mew=0.8, gid="the choice")
     _x_axis(axes, chart.x)

@@ -1,12 +1,10 @@
 """Questions about a run that several sections ask."""
 
-from collections.abc import Mapping
-
 from harness.analysis.score import scaled_metrics
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.probes import Output
 from harness.corpora.profiling import STANDARD_ID
-from harness.report.wording import in_giga, listed, plural
+from harness.report.wording import in_giga, listed, names_by, plural
 from harness.results.cost import Cost
 from harness.results.quality import TrainedProbe
 from harness.results.run import Environment, ModelResult, Results
@@ -99,7 +97,7 @@ def about_unproven(results: Results) -> str:
 def tested_units(record: TaskRecord) -> str:
     """What its intervals and tests count as independent."""
     heard = {name: tuple(speakers) for name, speakers in record.speakers.items()}
-    units: Mapping[str, object] = record.groups or heard
+    units = record.groups or heard
     distinct = len(set(units.values()))
     pairs = {(unit, heard.get(name)) for name, unit in units.items()}
     if distinct > 1 and heard and distinct == len(pairs) == len({who for _, who in pairs}):
@@ -111,7 +109,9 @@ def interval_method(results: Results) -> str:
     """What follows "95% intervals from"."""
     if results.ranking and (resamples := results.ranking.resamples):
         return f"a bootstrap over test utterances and seeds, with {resamples:,} resamples"
-    test = f"a jackknife over the tested {listed(map(tested_units, results.tasks.values()))}"
+    units = names_by((tested_units(each), task_label(t)) for t, each in results.tasks.items())
+    told = (unit + f" ({listed(tasks)})" * (len(units) > 1) for unit, tasks in units.items())
+    test = f"a jackknife over the tested {listed(told)}"
     if not (seeds := seed_counts(results)):
         return test
     spread = "an assumed spread between training runs" if 1 in seeds else "the spread between seeds"

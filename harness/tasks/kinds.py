@@ -37,6 +37,8 @@ class Kind:
     pooled: bool = False
     # Whether its linear learner also fits a probe on all the data, which --export needs.
     exportable: bool = False
+    # What its dev and test parts hold.
+    tested: str = "utterances"
 
 
 def _commonest_label(outputs: Sequence[Output]) -> list[Output]:
@@ -121,6 +123,7 @@ KINDS = {
             )
         },
         pooled=True,
+        tested="trials",
         exportable=True,
     ),
     "enhancement": Kind(

@@ -149,6 +149,13 @@ def terminal(results, width=80):
     return console.file.getvalue()
 
 
+READERS = {
+    "html": lambda results: html_page(results).text.partition("Unfold all")[2],
+    "md": markdown_text,
+    "terminal": terminal,
+}
+
+
 def csv_rows(results, table):
     return list(csv.DictReader(io.StringIO(render(results, "csv")[f"{table}.csv"])))
 

@@ -3,23 +3,26 @@
 import re
 
 import pytest
-from matplotlib import rc_context
 
 from harness import load_run
 from harness.analysis.derive import derive
 from harness.archive.run import Run
+from harness.contract.probes import Output
 from harness.report.compose import run_document
-from harness.report.figures import _STYLE, _drawn
+from harness.report.figures import _drawn, _styled
 from harness.report.render import render
-from tests.report.cases import changed, csv_rows, html_page, markdown_text, terminal, with_cost
+from tests.report.cases import (
+    READERS,
+    changed,
+    csv_rows,
+    markdown_text,
+    screened,
+    terminal,
+    with_cost,
+)
 from tests.samples import own_data_results, sample_results, with_model
 from tests.support import ROOT
 
-READERS = {
-    "html": lambda results: html_page(results).text.partition("Unfold all")[2],
-    "md": markdown_text,
-    "terminal": terminal,
-}
 STORED = ROOT / "tests" / "end_to_end" / "stored"
 
 
@@ -84,8 +87,12 @@ def test_nothing_that_the_run_did_not_touch_is_in_its_summary(ranked):
 def test_a_run_about_cost_leads_with_cost(read):
     results = sample_results(2, probes=False)
     top = read(results).partition(f"{results.models[1].cost.upstream_macs:,}")[0]
-    assert f"wav2vec2 costs {results.models[1].cost.upstream_macs / 1e9:,.0f} GMACs" in top
+    assert f"up to {results.models[1].cost.upstream_macs / 1e9:,.0f} GMACs for wav2vec2" in top
     assert not re.search("Quality|ASR|[sS]core", top)
+
+
+def test_a_screening_over_several_tasks_leads_with_its_places(read):
+    assert re.search("Checkpoints, best first.*Score over.*ASR:", read(screened()))
 
 
 def test_the_choice_is_given_with_its_bound_rounded_up_and_its_speed(read, ranked):
@@ -180,7 +187,7 @@ def test_the_main_chart_has_every_state_at_its_cost_and_rings_the_choice(ranked)
     assert render(ranked, "html")["report.html"].count('class="ring"') == 1
 
 
-@rc_context(_STYLE)
+@_styled
 def test_no_marker_or_label_of_a_figure_is_cut():
     ranked = own_data_results(tasks=["emotion-of-callers"])
     by_state = run_document(ranked).parts[0].sections[2].blocks[0].charts
@@ -237,7 +244,7 @@ def test_the_methods_give_the_folds_the_probe_and_the_intervals_unit(ranked):
 
     for statement in (
         "we used our own dataset",
-        "5 folds had 118 to 122 training, 38 to 42 dev and 40 test utterances",
+        "5 folds had 118 to 122 training utterances, and 38 to 42 dev and 40 test utterances",
         "pool all 200",
         "The 10 speakers were kept apart.",
         "The probe was linear discriminant analysis",
@@ -252,6 +259,30 @@ def test_the_methods_give_the_folds_the_probe_and_the_intervals_unit(ranked):
     assert "over the tested groups of utterances," in methods(by_file)
     alone = with_task(ranked, groups={clip: clip for clip in clips}, speakers={})
     assert "over the tested utterances," in methods(alone)
+    assert "40 test trials" in methods(with_task(ranked, kind="verification"))
+
+
+@pytest.mark.parametrize(("unit", "shown"), [(1e-7, "0.000000150"), (1, "1.50"), (1e5, "150000")])
+def test_an_error_in_the_labels_own_unit_keeps_its_digits_at_any_size(ranked, unit, shown):
+    def regressed(model):
+        probe, error = model.linear_probes["mood"], unit * (4 if model.zero_point else 1.5)
+        outputs = [
+            Output(id=each.id, values={"truth": n * unit, "prediction": n * unit + error})
+            for n, each in enumerate(probe.outputs)
+        ]
+        states = [
+            changed(each, shares=[(error + abs(state - 4) * unit) ** 2] * 200)
+            for state, each in enumerate(probe.states)
+        ]
+        featureless = [(50 * unit) ** 2] * 200
+        probe = changed(probe, outputs=outputs, states=states, featureless=featureless)
+        return changed(model, linear_probes={"mood": changed(probe, dev_weights=[])})
+
+    results = with_task(ranked, kind="regression", metrics=["rmse"], scored=["rmse"], classes={})
+    results = derive(changed(results, models=list(map(regressed, ranked.models))))
+    assert re.search(rf"RMSE ↓.*\nlarge +4/12 +{shown} \(", terminal(results), re.S)
+    (chart,) = main_charts(results)
+    assert chart.y.high - chart.y.low < 20 * unit
 
 
 @pytest.mark.parametrize("width", [40, 80])

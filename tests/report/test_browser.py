@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 from harness.analysis.compare import compare
 from harness.report.render import render
 from tests.report.cases import render_comparison, troubled
-from tests.samples import sample_results
+from tests.samples import own_data_results, sample_results
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 900}
 QUIET = [
@@ -44,6 +44,7 @@ def reports(tmp_path_factory):
     files = {
         "1": render(one, "html"),
         "3": render(three, "html"),
+        "own": render(own_data_results(["fbank", "wav2vec2-960h", "whisper-tiny"]), "html"),
         "15": render(sample_results(15, tested=8), "html"),
         "awkward": render(troubled("<img src=x>" + "checkpoint_" * 12), "html"),
         "comparison": render_comparison(compare([("a", one), ("b", three)]), "html"),
@@ -71,7 +72,7 @@ def overflows(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
-@pytest.mark.parametrize("name", ["1", "3", "15", "awkward", "comparison"])
+@pytest.mark.parametrize("name", ["1", "3", "own", "15", "awkward", "comparison"])
 def test_a_report_stands_alone_and_is_legible_on_a_desktop_and_a_phone(page, reports, name):
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -94,6 +95,16 @@ def test_a_report_stands_alone_and_is_legible_on_a_desktop_and_a_phone(page, rep
                 assert label["height"] >= 11
     assert requests == [address]
     assert errors == []
+
+
+def test_a_phone_s_first_screen_holds_the_whole_answer(page, reports):
+    page.set_viewport_size({"width": 390, "height": 664})
+    page.goto((reports / "own.html").as_uri())
+    table = page.locator("#table-answer-1 table")
+    assert "tied" in table.inner_text()
+    for box in (table.bounding_box(), page.locator("#table-answer-1 + p").bounding_box()):
+        assert box["x"] + box["width"] <= 390
+        assert box["y"] + box["height"] <= 664
 
 
 def test_tables_sort_by_value_with_the_keyboard_and_keep_empty_cells_last(page, reports):

@@ -9,13 +9,13 @@ from harness.analysis.published import published_cost
 from harness.contract.environment import Gpu
 from harness.results.run import Skipped
 from tests.report.cases import (
+    READERS,
     as_published,
     changed,
     csv_rows,
     html_page,
     markdown_text,
     screened,
-    terminal,
     troubled,
     with_cost,
     with_failure,
@@ -23,11 +23,6 @@ from tests.report.cases import (
 )
 from tests.samples import sample_results, with_model
 
-READERS = {
-    "html": lambda results: html_page(results).text,
-    "md": markdown_text,
-    "terminal": terminal,
-}
 NOT_THE_PAPERS = "Quality figures here are not the paper's"
 
 

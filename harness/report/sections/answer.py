@@ -57,14 +57,13 @@ def _described(results: Results, task: str) -> str:
 
 
 def _verdict(results: Results, metric: TaskMetric, found: list[Entry]) -> str:
-    task = str(metric.task)
-    if not metric.leaders(results):
-        if any(task in entry.model.too_few_to_tell for entry in found):
-            units = tested_units(results.tasks[task])
-            return f"Too few {units} were tested to tell whether any model is better than chance."
-        return "Nothing was learned: no model clearly beats an answer that takes no listening."
-    choice = results.choice.get(task)
-    return _choice(results, metric, choice) if choice else ""
+    record = results.tasks[task := str(metric.task)]
+    if metric.leaders(results):
+        return _choice(results, metric, results.choice[task]) if task in results.choice else ""
+    if any(task in entry.model.too_few_to_tell for entry in found):
+        units = "speakers or recordings" if record.confounded else tested_units(record)
+        return f"Too few {units} were tested to tell whether any model is better than chance."
+    return "Nothing was learned: no model clearly beats an answer that takes no listening."
 
 
 def _choice(results: Results, metric: TaskMetric, choice: Choice) -> str:

@@ -1,6 +1,6 @@
 """Where the MACs go."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from harness.contract.audio import BUCKETS, SAMPLE_RATE
 from harness.report.charts.axis import linear_axis
@@ -34,7 +34,13 @@ def blocks(results: Results) -> Iterator[Block]:
         (_size(name, cost) for name, cost in costs.items()),
     )
     yield latency_table(results)
-    yield _module_figure(costs)
+    alike = names_by(
+        (tuple(c.modules.items()), name) for name, c in costs.items() if c.upstream_macs
+    )
+    yield Figure(
+        "Share of upstream_macs by module. A star stands for every block of a stack.",
+        [shares(f"{listed(names, 2)} (%)", dict(parts)) for parts, names in alike.items()],
+    )
     yield _length_figure(results)
     yield heads_table(results)
     for name, caption, rows, folded in (
@@ -144,18 +150,6 @@ def _utterances(name: str, cost: Cost) -> Iterator[Row]:
             **{task.upper(): count(utterance.downstream_macs[task]) for task in PAPER_TASKS},
             "Layer mix": count(utterance.mix_macs),
         }
-
-
-def _module_figure(costs: Mapping[str, Cost]) -> Figure:
-    alike = names_by((tuple(cost.modules.items()), name) for name, cost in costs.items())
-    return Figure(
-        "Share of upstream_macs by module. A star stands for every block of a stack.",
-        [
-            shares(f"{listed(names, 2)} (%)", dict(parts))
-            for parts, names in alike.items()
-            if any(dict(parts).values())
-        ],
-    )
 
 
 def _length_figure(results: Results) -> Figure:

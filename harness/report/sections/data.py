@@ -27,7 +27,7 @@ def folds(results: Results, task: str) -> list[dict[str, int]]:
 def blocks(results: Results) -> Iterator[Block]:
     yield Table(
         "data",
-        "Each task's data, in utterances. Train, dev and test are the first fold's.",
+        "Each task's utterances, or trials. Train, dev and test are the first fold's.",
         (_row(results, task, record) for task, record in results.tasks.items()),
     )
     for task, record in results.tasks.items():

@@ -136,8 +136,8 @@ def _quality(results: Results) -> Iterator[str | Citation]:
     if facts.departures_from_paper(results) and not facts.is_all_own(results):
         yield " This is not the full MiniSUPERB protocol, so the figures are not its paper's."
     yield (
-        f" We give 95% intervals from {facts.interval_method(results)}, and treat two models as tied "
-        "unless a paired test tells them apart at the 5% level."
+        f" We give 95% intervals from {facts.interval_method(results)}, and treat two models as "
+        "tied unless a paired test tells them apart at the 5% level."
     )
     doubted = (t for m in results.models for t in m.tasks if m.not_shown_to_learn(t))
     if results.analysis_revision >= 3 and any(results.tasks[task].is_own for task in doubted):
@@ -157,6 +157,7 @@ def _quality(results: Results) -> Iterator[str | Citation]:
 
 def _task(results: Results, task: str) -> Iterator[str | Citation]:
     record, sizes = results.tasks[task], folds(results, task)
+    kind = KINDS[record.kind]
     name = PAPER_TASKS[task].description if task in PAPER_TASKS else f"{record.kind} ({task})"
     yield f" For {name} we used {'the data of our suite' * (not record.sources)}"
     for index, source in enumerate(record.sources):
@@ -166,16 +167,14 @@ def _task(results: Results, task: str) -> Iterator[str | Citation]:
     train, dev, test = (
         _span([fold[split] for fold in sizes]) for split in ("train", "dev", "test")
     )
-    counts = f"{train} training, {dev} dev and {test} test utterances"
+    counts = f"{train} training utterances, and {dev} dev and {test} test {kind.tested}"
     split = f"There were {counts}."
     if len(sizes) > 1:
         tested = sum(fold["test"] for fold in sizes)
-        split = f"Each of {len(sizes)} folds had {counts}, and figures pool all {tested:,} tested."
+        split = f"Each of {len(sizes)} folds had {counts}; figures pool all {tested:,} tested."
     yield " ".join(filter(None, [".", record.method, split]))
     # Earlier schemas had their own probes, which today's words may not describe.
-    if results.schema_version >= 3 and (
-        probe := KINDS[record.kind].learners[record.probing].description
-    ):
+    if results.schema_version >= 3 and (probe := kind.learners[record.probing].description):
         yield f" The probe was {probe}."
 
 

@@ -6,24 +6,26 @@ from harness.report.sections import answer, trade_off
 from harness.report.sections.agreement import checks
 from harness.report.sections.notes import notes
 from harness.report.sections.screening import screening_table
-from harness.report.wording import count, in_giga, listed
+from harness.report.wording import count, in_giga
 from harness.results.run import ModelResult, Results
 
 
 def blocks(results: Results) -> list[Block]:
-    answers, screening = answer.blocks(results), screening_table(results)
-    if answers:
-        return [*answers, screening, *notes(results), *trade_off.blocks(results), _costs(results)]
-    return [*_range_of_costs(results), _costs(results), screening, *notes(results)]
+    answers, places = answer.blocks(results), screening_table(results)
+    if not answers:
+        return [*_range_of_costs(results), _costs(results), places, *notes(results)]
+    # Over several tasks, a screening's answer is its places.
+    top = [places, *answers] if len(results.tasks) > 1 else [*answers, places]
+    return [*top, *notes(results), *trade_off.blocks(results), _costs(results)]
 
 
 def _range_of_costs(results: Results) -> list[Lead]:
     by_cost = sorted(counted(results), key=lambda pair: pair[1].upstream_macs)
-    ends = (
-        f"{model.name} costs {'at least ' * (not cost.exact)}{in_giga(cost.upstream_macs)} GMACs"
+    ends = dict.fromkeys(
+        f"{'≥' * (not cost.exact)}{in_giga(cost.upstream_macs)} GMACs for {model.name}"
         for model, cost in (by_cost[:1] + by_cost[-1:])
     )
-    return [Lead(listed(ends), [])] if by_cost else []
+    return [Lead(f"Cost: {', up to '.join(ends)}", [])] if ends else []
 
 
 def _costs(results: Results) -> Table:

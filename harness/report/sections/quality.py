@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.report.document import Block, Cell, Paragraph, Row, Table
 from harness.report.entries import Entry, entries
-from harness.report.run_facts import about_unproven, interval_method, label, scoring_tasks
+from harness.report.run_facts import about_unproven, label, scoring_tasks
 from harness.report.task_metrics import MARKS, TaskMetric, measured
 from harness.report.wording import count, decimal, listed
 from harness.results.quality import COMPARED_MODELS, Ranking
@@ -18,10 +18,6 @@ def blocks(results: Results) -> Iterator[Block]:
         return
     caption = f"Test results under protocol {results.protocol}, {MARKS}{about_unproven(results)}"
     yield Table("quality", caption, rows(results, measured(results)))
-    yield Paragraph(
-        f"The 95% intervals come from {interval_method(results)}. Two models are tied unless a "
-        "paired test tells them apart at the 5% level."
-    )
     yield Table(
         "standings",
         f"Intervals, places and ties under protocol {results.protocol}.",

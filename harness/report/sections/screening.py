@@ -13,6 +13,7 @@ from harness.results.run import ModelResult, Results, Screening
 Screened = tuple[ModelResult, Screening]
 
 RANK = "Effective rank"
+_OUTCOMES = {"ok": "Kept.", "failed": "Failed."}
 
 
 def blocks(results: Results) -> Iterator[Block]:
@@ -57,7 +58,9 @@ def screening_table(results: Results) -> Table:
                 "Step": count(entry.step),
                 RANK: decimal(_peak_rank(model), 1),
                 SCORE.heading: decimal(model.score, SCORE.digits),
-                "Outcome": _outcome(model, entry),
+                "Outcome": f"Dropped. {entry.dropped}"
+                if entry.dropped
+                else _OUTCOMES[model.status],
             }
             for model, entry in _screened(results)
         ),
@@ -71,12 +74,6 @@ def _screened(results: Results) -> list[Screened]:
 
 def _peak_rank(model: ModelResult) -> float | None:
     return max((model.screening and model.screening.effective_rank) or [], default=None)
-
-
-def _outcome(model: ModelResult, entry: Screening) -> str:
-    if entry.dropped:
-        return f"Dropped. {entry.dropped}"
-    return "Failed." if model.status == "failed" else "Kept."
 
 
 def _over_steps(
