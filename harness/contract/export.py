@@ -8,6 +8,8 @@ from harness.contract.model import ModelSpec
 
 # Weights of over 2 GB lie beside it, in a file whose name starts with this one.
 ONNX_FILE = "model.onnx"
+# The package that torch's exporter needs.
+EXPORTER = "onnxscript"
 INPUT, OUTPUT = "waveform", "scores"
 
 

@@ -11,7 +11,7 @@ from harness.models.model import Model
 from harness.pipeline.counting import measure
 from harness.pipeline.dispatch import Dispatcher, one_by_one
 from harness.pipeline.evaluation import Evaluation, Outcome
-from harness.pipeline.exports.writing import check_export, export_folders, exported
+from harness.pipeline.exports.writing import check_export, check_exporters, export_folders, exported
 from harness.pipeline.extractions import list_extractions
 from harness.pipeline.plan import Outline, Plan, with_inputs
 from harness.pipeline.probing import probe
@@ -42,6 +42,7 @@ def ready(outline: Outline, dispatcher: Dispatcher) -> tuple[Plan, list[Model | 
     store = dispatcher.executor.store
     check_export(outline)
     models = resolve_targets(outline, store)
+    check_exporters(outline.request, models)
     if outline.needs_weights or outline.settings.latency:
         dispatcher.confirm_gpus(next(each.family for each in models if isinstance(each, Model)))
     plan = with_inputs(outline, store)

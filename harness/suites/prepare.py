@@ -60,7 +60,7 @@ class PreparedTask:
 
     @property
     def class_names(self) -> Mapping[str, str]:
-        return self.private.classes
+        return self.private.class_names
 
     @property
     def tested_clips(self) -> list[str]:

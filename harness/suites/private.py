@@ -33,6 +33,14 @@ class Private:
     speakers: Mapping[str, str] = field(default_factory=dict)
     classes: Mapping[str, str] = field(default_factory=dict)
     subgroups: Mapping[str, str] = field(default_factory=dict)
+    # Each class as the dataset writes it, by its folded name.
+    spellings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def class_names(self) -> dict[str, str]:
+        """As the user writes them, for those that a job knows by another name."""
+        hidden = {number: self.spellings.get(name, name) for number, name in self.classes.items()}
+        return {k: v for k, v in self.spellings.items() if k != v} | hidden
 
     def named_output(self, output: Output) -> Output:
         answers = {"reference": output.reference, "hypothesis": output.hypothesis}

@@ -5,7 +5,6 @@ import io
 import json
 import re
 import shutil
-import subprocess
 from itertools import permutations
 
 import numpy as np
@@ -13,13 +12,17 @@ import pytest
 import soundfile
 
 import harness as api
+from harness.analysis.estimates import TaskEstimates
 from harness.cli.present import present_run
 from harness.corpora.decode import decode
+from harness.environments.families import SHARED_LOCK
 from harness.pipeline.exports.answers import READINGS
 from harness.tasks.kinds import KINDS
-from tests.support import ROOT, new_store
+from tests.end_to_end.support import write_model
+from tests.exports.made import run_readme
+from tests.support import new_store
 
-WORDS = {"0": "zero", "1": "=one", "2": "zwei, ü", "3": "3", "4": "-4", "5": "five"}
+WORDS = {"0": "zero", "1": "=one", "2": "Zwei, ß", "3": "3", "4": "-4", "5": "five"}
 
 
 def write_tune(file, letters):
@@ -62,7 +65,7 @@ def test_each_task_has_its_folder_and_neither_side_holds_what_is_private(made):
     run, files = made
     assert run.exports == {task: run.folder.parent / "clinic" / task for task in ("words", "said")}
     about = json.loads((run.exports["words"] / "model.json").read_bytes())
-    assert about["classes"] == sorted(WORDS.values())
+    assert about["classes"] == sorted(WORDS.values(), key=str.casefold)
     assert (about["model"], about["state"], about["clips"]) == ("fbank", 0, len(files))
     assert about["choice"] == run.choice["words"].model_dump()
     for file in run.exports["words"].iterdir():
@@ -87,11 +90,9 @@ def test_the_readmes_lines_give_the_same_answer(made, task, tmp_path):
     folder = shutil.copytree(run.exports[task], tmp_path / "copy")
     clip = files[0] if task == "words" else write_tune(tmp_path / "new.wav", "cabbdac")
     soundfile.write(folder / "clip.wav", decode(clip), 16_000, "PCM_16")
-    (lines,) = re.findall(r"(?s)```python\n(.*)```", (folder / "README.md").read_text())
-    assert set(re.findall(r"import (\w+)", lines)) == {"json", "wave", "numpy", "onnxruntime"}
-    said = subprocess.check_output([ROOT / ".venv/bin/python", "-c", lines], cwd=folder, text=True)
+    said = run_readme(folder, (folder / "README.md").read_text())
     (row,) = api.predict(folder, folder / "clip.wav")
-    assert said.split()[0] == row["prediction"] == {"words": "zero", "said": "cabbdac"}[task]
+    assert said[0] == row["prediction"] == {"words": "zero", "said": "cabbdac"}[task]
 
 
 def test_predict_keeps_text_as_text_and_goes_on_after_a_bad_file(made, harness, tmp_path):
@@ -105,7 +106,7 @@ def test_predict_keeps_text_as_text_and_goes_on_after_a_bad_file(made, harness, 
     done = harness("predict", run.exports["words"], "absent.wav", "=1+1.wav", "calls", status=2)
     assert [(row["path"], row["prediction"]) for row in rows_of(done)] == [
         ("'=1+1.wav", "'=one"),
-        ('calls/z,  "2".flac', "zwei, ü"),
+        ('calls/z,  "2".flac', "Zwei, ß"),
     ]
     assert all(name in done.stderr for name in ("absent.wav", "click.wav", "broken.mp3"))
     assert "clinic/said" in harness("predict", run.exports["said"].parent, one, status=2).stderr
@@ -148,6 +149,25 @@ def test_what_can_give_no_export_is_refused_at_once(store, tmp_path, monkeypatch
     with pytest.raises(api.InputError, match=cause):
         api.run("fbank", runtime="venv", **{"export": "new"} | options)
     assert not (store.root / "profile").exists()
+
+
+def test_a_lock_without_the_exporter_is_refused_before_it_is_built(store, tmp_path):
+    shutil.copy(SHARED_LOCK, tmp_path / "own.lock")
+    manifest = write_model(tmp_path, "mine")
+    manifest.write_text(manifest.read_text().replace("torchaudio", "own.lock"))
+    with pytest.raises(api.InputError, match=r"Add onnxscript to .*own\.lock"):
+        api.run(manifest, suite="linear", runtime="venv", export=tmp_path / "new")
+
+
+def test_too_few_speakers_to_tell_give_an_export_that_says_so(made, tmp_path, monkeypatch):
+    folder = made[0].folder.parent
+    monkeypatch.setenv("HARNESS_HOME", str(folder / "store"))
+    monkeypatch.setattr(TaskEstimates, "learning", {"fbank": "too few to tell"})
+    run = api.run(
+        "fbank", dataset={"words": folder / "words.csv"}, runtime="venv", export=tmp_path / "new"
+    )
+    assert not run.choice
+    assert "Too few were tested" in (tmp_path / "new/README.md").read_text()
 
 
 def test_every_kind_that_is_exported_can_be_read():

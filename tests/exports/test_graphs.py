@@ -6,13 +6,18 @@ import sys
 import numpy as np
 import onnx
 import pytest
+import soundfile
 import torch
 
 from harness.contract.export import INPUT, ONNX_FILE, OUTPUT, check_file
+from harness.corpora.decode import decode
 from harness.errors import HarnessError
+from harness.pipeline.exports.answers import READINGS
+from harness.pipeline.exports.description import DESCRIPTION_FILE, Description
 from harness.pipeline.exports.graph import Graph, require_own_answers
+from harness.pipeline.exports.readme import readme
 from harness.worker.export import graphs
-from tests.exports.made import LENGTHS, make_export
+from tests.exports.made import LENGTHS, make_export, run_readme, sound
 from tests.upstreams import checkpoints
 from tests.upstreams.encoders import CASES, edit
 from tests.upstreams.models import adapter_spec, file_spec, folder_spec
@@ -23,10 +28,12 @@ class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.front = torch.nn.Conv1d(1, 24, 400, 320)
+        self.block = torch.nn.LSTM(24, 12, batch_first=True, bidirectional=True)
 
     def forward(self, waveform):
         {line}
-        return [self.front(waveform[:, None]).mT.abs()]
+        first = self.front(waveform[:, None]).mT.abs()
+        return [first, self.block(first)[0]]
 
 def build():
     return Model()
@@ -53,7 +60,7 @@ def test_wav2vec2_holds_no_later_block_and_no_path_and_a_wrong_score_is_noticed(
     spec = folder_spec(checkpoints.save_transformers(model, tmp_path / "model", normalize=True))
     folder, result = make_export(tmp_path, spec, state=1)
     assert {min(LENGTHS), max(LENGTHS)} < checked_lengths(folder, result)
-    assert result.classes == ["a", "b", "c"]
+    assert result.classes == ["0", "1", "2"]
 
     content = (folder / ONNX_FILE).read_bytes()
     biases = [block.feed_forward.output_dense.bias for block in model.encoder.layers]
@@ -90,10 +97,27 @@ def test_fairseq(tmp_path, family_python):
     assert max(LENGTHS) in checked_lengths(folder, result)
 
 
+@pytest.mark.parametrize(("kind", "width"), [("regression", 1), ("verification", 24)])
+def test_a_recurrent_adapter_gives_numbers_as_the_readme_says(tmp_path, kind, width):
+    spec = adapter_spec(tmp_path / "adapter", ADAPTER.format(line=""))
+    folder, result = make_export(tmp_path, spec, state=1, kind=kind)
+    assert max(LENGTHS) in checked_lengths(folder, result)
+    about = Description.model_construct(
+        task="t", kind=kind, model="m", state=1, clips=8, cautions=[]
+    )
+    (folder / DESCRIPTION_FILE).write_text("{}")
+    soundfile.write(folder / "clip.wav", sound(7777)[0], 16_000)
+    scores = Graph(folder).scores(decode(folder / "clip.wav"))
+    answer, confidence = READINGS[kind].answer(scores, about)
+    assert (np.size(answer), confidence) == (width, None)
+    printed = list(map(float, run_readme(folder, readme(about))))
+    assert printed == pytest.approx(np.ravel(answer), abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("if waveform.max() > 1: waveform = waveform / 2", r"at mine\.py:9, where .* values"),
+        ("if waveform.max() > 1: waveform = waveform / 2", r"at mine\.py:10, where .* values"),
         ("waveform = waveform[:, : int(waveform.shape[1])]", "length into a fixed number"),
         # Longer than any of the task's clips.
         ("if waveform.shape[1] > 80_000: waveform = 3 * waveform", r"own for 5\.\d+ s of audio"),
@@ -107,5 +131,5 @@ def test_a_model_whose_steps_vary_is_refused(tmp_path, line, cause):
 
 def test_an_environment_without_the_exporter_is_told_what_to_add(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    with pytest.raises(HarnessError, match="Add onnxscript"):
+    with pytest.raises(HarnessError, match="lacks onnxscript"):
         make_export(tmp_path, adapter_spec(tmp_path / "adapter", ADAPTER.format(line="")), state=0)

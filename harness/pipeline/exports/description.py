@@ -35,7 +35,6 @@ class Description(Record):
     choice: Choice
     cautions: list[str]
     protocol: str
-    lock_sha256: str | None
     harness_version: str
     created: datetime
 

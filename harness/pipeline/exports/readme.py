@@ -8,7 +8,7 @@ _TEXT = """\
 # {task}
 
 {model} up to state {state}, with a linear probe fitted on {clips:,} clips. model.json says where it
-came from, and how well such probes did on clips that they had not seen.
+came from, and how well such probes did on clips that they had not seen.{cautions}
 
 - The input `waveform` is float32 `[1, samples]`: mono at 16 kHz, with full scale at 1.
 - The output `scores` is {output}.
@@ -43,6 +43,7 @@ def readme(about: Description) -> str:
         model=markdown(about.model),
         state=about.state,
         clips=about.clips,
+        cautions="".join(f"\n\n**{markdown(each)}**" for each in about.cautions),
         output=READINGS[about.kind].output,
         lines=READINGS[about.kind].lines,
     )

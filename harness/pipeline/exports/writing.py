@@ -1,32 +1,43 @@
 """`--export`: each task's chosen encoder, cut at its state and with its probe, in a folder."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.archive.run import Run
 from harness.archive.run_folder import check_free, write_folder
 from harness.basics.paths import user_path
 from harness.basics.terminal import say
 from harness.contract.base import RESULT_FILE, Input
-from harness.contract.export import ONNX_FILE, ExportJob, ExportResult
+from harness.contract.export import EXPORTER, ONNX_FILE, ExportJob, ExportResult
 from harness.contract.linear import LinearJob
 from harness.errors import HarnessError, InputError, explained
 from harness.jobs.execute import Executor
 from harness.models.manifest import RemoteCheckpoint
+from harness.models.model import Model
 from harness.pipeline.dispatch import Dispatcher
 from harness.pipeline.evaluation import Evaluation, Outcome, on_machine
+from harness.pipeline.exports.description import DESCRIPTION_FILE, Description
 from harness.pipeline.extractions import Extraction, Reader, list_extractions
 from harness.pipeline.plan import Outline, Plan
 from harness.pipeline.probing import probe_job
-from harness.pipeline.resolution import raise_all
+from harness.pipeline.request import Request
+from harness.pipeline.resolution import Rejected, raise_all
 from harness.pipeline.save import RUNS
+from harness.results.quality import Choice
 from harness.results.run import Results
 from harness.results.tasks import task_label
 from harness.tasks.kinds import KINDS
 
+if TYPE_CHECKING:
+    from harness.suites.prepare import PreparedTask
+
 _OPTION = "--export"
+_UNPROVEN = "Too few were tested to tell whether it does better than an answer without listening."
 
 
 def check_export(outline: Outline) -> None:
@@ -54,6 +65,18 @@ def check_export(outline: Outline) -> None:
             "Give it a place of its own.",
         )
     check_free(folder, _OPTION)
+
+
+def check_exporters(request: Request, models: Iterable[Model | Rejected]) -> None:
+    """A family of the user's may lack the exporter, and adding it later would redo all its work."""
+    if request.export is None or request.runtime.lower() == "current":
+        return
+    for model in models:
+        if isinstance(model, Model) and EXPORTER.encode() not in model.family.content.lower():
+            raise InputError(
+                f"{_OPTION} needs {EXPORTER}, and the family of {model.name} lacks it.",
+                f"Add {EXPORTER} to the requirements of {model.family.lock}.",
+            )
 
 
 def export_folders(plan: Plan) -> dict[str, Path]:
@@ -97,11 +120,11 @@ def exported(run: Run, outcomes: Sequence[Outcome], plan: Plan, dispatcher: Disp
 def _files(
     task: str, results: Results, evaluations: list[Evaluation], plan: Plan, dispatcher: Dispatcher
 ) -> dict[str, bytes | Path]:
-    from harness.pipeline.exports.description import DESCRIPTION_FILE, Description
+    from harness.analysis.choice import provisional_choice
     from harness.pipeline.exports.readme import readme
 
-    if not (choice := results.choice.get(task)):
-        raise HarnessError("No model was shown to have learned it.", "The report says why.")
+    if not (choice := results.choice.get(task) or provisional_choice(results, task)):
+        raise HarnessError("No trained model has learned it.", "The report says more.")
     extraction, reader = next(
         (extraction, reader)
         for extraction in list_extractions(plan, evaluations)
@@ -115,33 +138,49 @@ def _files(
     if error := done.error:
         raise HarnessError(f"The choice is {model.name}. {error.cause}", error.remedy)
 
-    job, prepared, source = done.jobs[-1], plan.tasks[task], model.manifest.checkpoint
-    folder = dispatcher.executor.store.path("export", job.key)
+    folder = dispatcher.executor.store.path("export", done.jobs[-1].key)
     classes = ExportResult.read(folder / RESULT_FILE).classes
-    about = Description(
-        task=task,
-        kind=prepared.record.kind,
-        classes=[prepared.class_names.get(each, each) for each in classes],
-        separator=" " if prepared.spelling == "tokens" else "",
-        model=model.name,
-        hub=f"{source.hub}@{source.revision}"
-        if isinstance(source, RemoteCheckpoint) and source.hub
-        else None,
-        inputs=model.input_digests(),
-        state=choice.state,
-        clips=len({each.id for fold in prepared.folds for part in fold.values() for each in part}),
-        choice=choice,
-        cautions=prepared.record.cautions,
-        protocol=prepared.protocol,
-        lock_sha256=job.environment.lock_sha256,
-        harness_version=results.harness_version,
-        created=results.created,
-    )
+    about = _description(task, choice, classes, model, plan.tasks[task], results)
+    if task not in results.choice:
+        say(
+            f"{task_label(task)}: {model.name} is exported at state {choice.state}. {_UNPROVEN}",
+            "yellow",
+        )
     return {
         **{file.name: file for file in folder.glob(f"{ONNX_FILE}*")},
         DESCRIPTION_FILE: f"{about.model_dump_json(indent=1, by_alias=True)}\n".encode(),
         "README.md": readme(about).encode(),
     }
+
+
+def _description(
+    task: str,
+    choice: Choice,
+    classes: list[str],
+    model: Model,
+    prepared: PreparedTask,
+    results: Results,
+) -> Description:
+    source = model.manifest.checkpoint
+    on_hub = source if isinstance(source, RemoteCheckpoint) and source.hub else None
+    examples = (each for fold in prepared.folds for part in fold.values() for each in part)
+    return Description(
+        task=task,
+        kind=prepared.record.kind,
+        classes=[prepared.class_names.get(each, each) for each in classes],
+        separator=" " if prepared.spelling == "tokens" else "",
+        model=model.name,
+        hub=on_hub and f"{on_hub.hub}@{on_hub.revision}",
+        inputs=model.input_digests(),
+        state=choice.state,
+        # No probe is fitted on a trial.
+        clips=len({each.id for each in examples if len(each.clips) == 1}),
+        choice=choice,
+        cautions=prepared.record.cautions + [_UNPROVEN] * (task not in results.choice),
+        protocol=prepared.protocol,
+        harness_version=results.harness_version,
+        created=results.created,
+    )
 
 
 def _make_and_check(

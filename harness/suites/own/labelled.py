@@ -51,6 +51,7 @@ def labelled_task(read: Utterances, seed: int, *, cross_validate: bool) -> TaskD
         private=Private(
             speakers=dict(zip(heard.values(), filter(None, speakers), strict=True)),
             classes={name: real for real, name in hidden.items()},
+            spellings=read.listing.spellings,
         ),
     )
 

@@ -12,8 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from harness.contract.base import RESULT_FILE
-from harness.contract.export import INPUT, ONNX_FILE, OUTPUT, ExportJob, ExportResult, check_file
+from harness.contract.export import (
+    EXPORTER,
+    INPUT,
+    ONNX_FILE,
+    OUTPUT,
+    ExportJob,
+    ExportResult,
+    check_file,
+)
 from harness.contract.features import ExtractResult
+from harness.contract.probes import Example
 from harness.errors import HarnessError
 from harness.tasks.kinds import KINDS
 from harness.worker.extract.states import normalise, pool
@@ -59,10 +68,10 @@ class _Head(nn.Module):
 
 @torch.no_grad()
 def export(job: ExportJob, folder: Path) -> ExportResult:
-    if not find_spec("onnxscript"):
+    if not find_spec(EXPORTER):
         raise HarnessError(
-            "The model's environment lacks onnxscript, which torch's exporter needs.",
-            "Add onnxscript to the family's requirements, or with --runtime current install it.",
+            f"This Python lacks {EXPORTER}, which torch's exporter needs.",
+            "Install it, or use --runtime venv.",
         )
     from harness.worker.export import graphs, tracing
 
@@ -107,7 +116,8 @@ def _own_answers(
     job: ExportJob, stored: Stored, probe: FinalProbe
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Clips from the shortest to the longest, and their scores from the features in the store."""
-    examples = sorted(job.probe.examples, key=stored.samples)
+    clips = dict.fromkeys(clip for each in job.probe.examples for clip in each.clips)
+    examples = sorted((Example(id=clip) for clip in clips), key=stored.samples)
     for place in np.unique(np.linspace(0, len(examples) - 1, _CHECKED_CLIPS).round()):
         example = examples[int(place)]
         is_pooled = KINDS[job.probe.kind].pooled
