@@ -16,8 +16,13 @@ tasks:
 
 
 def write_recipe(data, folder):
-    files = sorted((data / "fsdd").rglob("[0-4]_*_[0-3].wav"))
-    rows = [f"{f},{f.name.split('_')[1]},{soundfile.read(f)[0].std() ** 0.2:.4f}" for f in files]
+    """A second of four recordings of each speaker, each at a level of its own in decibels."""
+    rows, speakers = [], sorted((data / "librispeech-slice").glob("*/test-clean/*"))[:25]
+    for number, file in enumerate(f for each in speakers for f in sorted(each.rglob("*.flac"))[:4]):
+        samples, rate = soundfile.read(file, start=8000, stop=24_000)
+        level, name = -40.5 + number * 7 % 23, f"{file.stem}.wav"
+        soundfile.write(folder / name, samples / samples.std() * 10 ** (level / 20), rate, "FLOAT")
+        rows.append(f"{name},reader{name.split('-')[0]},{level}")
     (folder / "t.csv").write_text("\n".join(["path,speaker,level", *rows]) + "\n")
     (folder / "lab.yaml").write_text(RECIPE)
     return "--suite=lab.yaml", "--tasks=loudness,voices", "--json", *VENV
@@ -39,10 +44,10 @@ def test_they_go_wherever_classification_goes(harness, data, tmp_path):
     named = harness("screen", twin, *options, "--include-private", "--out=named")
     assert json.loads(named.stdout)["protocol"] == results["protocol"]
     assert models_of(named)["twin"]["tasks"] == models["hears"]["tasks"]
-    assert "george" in named.stdout
+    assert "reader1089" in named.stdout
     compared = harness("compare", "plain", "named", "--json").stdout
     assert all(name in compared for name in ("hears", "twin"))
-    assert "george" not in compared + done.stdout
+    assert "reader1089" not in compared + done.stdout
 
     datasets = "--dataset=loudness=t.csv:level", "--dataset=voices=t.csv"
     again = harness("reproduce", "plain", "--trust", *datasets, "--json", *VENV)

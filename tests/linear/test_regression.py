@@ -7,11 +7,12 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from harness.contract.features import POOLED_FILE
 from harness.worker.fitting.shared_progress import SharedProgress
 from harness.worker.fitting.stored import Stored
 from harness.worker.linear import pooled
 from harness.worker.linear.regression import PENALTIES, Regression
-from tests.linear.problems import TELLING, labelled, linear_job, run
+from tests.linear.problems import TELLING, labelled, linear_job, run, value
 
 
 def aged(folder, width, layers=1):
@@ -56,6 +57,15 @@ def test_dev_finds_the_telling_state_and_no_features_give_the_training_mean(tmp_
     assert set(result.chosen) == {TELLING}
     errors = [ages[fold.test] - ages[fold.train].mean() for fold in job.folds]
     assert result.featureless == pytest.approx(np.concatenate(errors) ** 2)
+
+
+def test_a_column_that_varies_only_in_test_wrecks_nothing(tmp_path):
+    job, _, ages = aged(tmp_path, 12)
+    features = np.load(job.features.path / POOLED_FILE)
+    features[:, 0, -1] *= 1e-6
+    features[0, 0, -1] = 1
+    np.save(job.features.path / POOLED_FILE, features)
+    assert value(job, run(job)) < ages.std() / 4
 
 
 def test_the_final_probe_is_the_ridge_on_all_the_data(tmp_path):

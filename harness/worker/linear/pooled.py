@@ -11,6 +11,8 @@ from harness.worker.fitting.stored import Stored
 from harness.worker.linear.moments import inverse_deviation
 
 BATCH = 2048
+# A column that hardly varies in training, such as an empty band, could else outweigh all others.
+_MOST_DEVIATIONS = 10
 
 # From positions to float64 [examples, width].
 Read = Callable[[list[int]], Tensor]
@@ -38,6 +40,11 @@ def batches(positions: list[int]) -> list[list[int]]:
 def standardising_scale(train: list[int], mean: Tensor, read: Read) -> Tensor:
     squares = torch.stack([(read(batch) - mean).square().sum(0) for batch in batches(train)])
     return inverse_deviation(mean, squares.sum(0) / len(train))
+
+
+def standardised(rows: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+    """For rows that training has not seen."""
+    return ((rows - mean) * scale).clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
 
 def principal_axes(rows: Iterable[Tensor], count: int, width: int) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,14 @@ from harness.contract.linear import Fold, LinearJob
 from harness.contract.probes import Output
 from harness.worker.fitting.shared_progress import SharedProgress
 from harness.worker.fitting.stored import Stored
-from harness.worker.linear.pooled import Pooled, Read, batches, principal_axes, standardising_scale
+from harness.worker.linear.pooled import (
+    Pooled,
+    Read,
+    batches,
+    principal_axes,
+    standardised,
+    standardising_scale,
+)
 from harness.worker.linear.probe import FinalProbe, Fit
 
 # Beside the mean squared error. Of equals on dev, the first is taken.
@@ -31,9 +38,9 @@ class Regression:
             for fold in self._job.folds
         ]
         best = int(torch.stack(losses).sum(0).argmin())
-        mean, weights, bias = (each.float() for each in self._ridges(everything, read))
+        mean, scale, weights, bias = (each.float() for each in self._ridges(everything, read))
         weight = weights[:, [best]]
-        return FinalProbe(lambda rows: (rows - mean) @ weight + bias, [])
+        return FinalProbe(lambda rows: standardised(rows, mean, scale) @ weight + bias, [])
 
     def _fit_fold(self, fold: Fold, read: Read) -> Fit:
         predictions = self._predictions(fold.train, fold.dev + fold.test, read)
@@ -45,8 +52,8 @@ class Regression:
             float(losses[best]), PENALTIES[best], tested, self._outputs(fold.dev, dev[:, best])
         )
 
-    def _ridges(self, train: list[int], read: Read) -> tuple[Tensor, Tensor, Tensor]:
-        """The rows' mean, the weights for what is left, [width, penalties], and the bias."""
+    def _ridges(self, train: list[int], read: Read) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """What standardises the rows; then the weights, [width, penalties], and the bias."""
         count, bias = len(train), self._truths[train].mean()
         mean = torch.stack([read(batch).sum(0) for batch in batches(train)]).sum(0) / count
         scale = standardising_scale(train, mean, read)
@@ -55,12 +62,13 @@ class Regression:
         products = [(self._truths[b] - bias) @ (read(b) - mean) for b in batches(train)]
         along = axes.T @ (torch.stack(products).sum(0) * scale / count)
         weights = axes @ (along[:, None] / (variances[:, None] + torch.DoubleTensor(PENALTIES)))
-        return mean, weights * scale[:, None], bias
+        return mean, scale, weights, bias
 
     def _predictions(self, train: list[int], positions: list[int], read: Read) -> Tensor:
         """[positions, penalties]"""
-        mean, weights, bias = self._ridges(train, read)
-        return torch.cat([(read(batch) - mean) @ weights + bias for batch in batches(positions)])
+        mean, scale, weights, bias = self._ridges(train, read)
+        rows = (standardised(read(batch), mean, scale) for batch in batches(positions))
+        return torch.cat([each @ weights + bias for each in rows])
 
     def _losses(self, positions: list[int], predictions: Tensor) -> Tensor:
         return (predictions - self._truths[positions, None]).square().mean(0)

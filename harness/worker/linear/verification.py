@@ -10,7 +10,7 @@ from harness.contract.linear import Fold, LinearJob
 from harness.contract.probes import SAME, Example, Output
 from harness.worker.fitting.shared_progress import SharedProgress
 from harness.worker.fitting.stored import Stored
-from harness.worker.linear.pooled import BATCH, Pooled, Read, WithinClasses, batches
+from harness.worker.linear.pooled import BATCH, Pooled, Read, WithinClasses, batches, standardised
 from harness.worker.linear.probe import FinalProbe, Fit
 
 # The first leaves the plain cosine. Of equals on dev, the earlier is taken.
@@ -43,8 +43,8 @@ class Verification:
         within = self._within_speakers(train, read)
         removed = 1 - _kept_variance(within)[:, int(losses.sum(0).argmin())].sqrt()
         whitening = torch.eye(len(within.mean)) - (within.axes * removed) @ within.axes.T
-        mean, weight = within.mean.float(), (within.scale[:, None] * whitening).float()
-        return FinalProbe(lambda rows: F.normalize((rows - mean) @ weight), [])
+        mean, scale, weight = within.mean.float(), within.scale.float(), whitening.float()
+        return FinalProbe(lambda rows: F.normalize(standardised(rows, mean, scale) @ weight), [])
 
     def _fit_fold(self, fold: Fold, read: Read) -> tuple[Fit, Tensor]:
         """With each penalty's loss on dev."""
@@ -83,7 +83,7 @@ class Verification:
         for batch in batches(trials):
             pairs = [[self._positions[c] for c in self._job.examples[each].clips] for each in batch]
             clips, sides = torch.unique(torch.tensor(pairs).T, return_inverse=True)
-            rows = (read(clips.tolist()) - within.mean) * within.scale
+            rows = standardised(read(clips.tolist()), within.mean, within.scale)
             along, (one, other) = rows @ within.axes, sides
             squares = rows.square().sum(1, keepdim=True) - along.square() @ removed
             plain = (rows[one] * rows[other]).sum(1, keepdim=True)
