@@ -104,7 +104,8 @@ def troubled(text):
     )
     results = with_first_recording(results, id=text, conversions=["resampled from 44100 Hz"])
     results = with_failure(with_problem(results, 1, text), text, text)
-    return changed(results, command=["harness", "run", text])
+    read = changed(results.tasks["sid"], summary=[text, text], cautions=[text], method=text)
+    return changed(results, command=["harness", "run", text], tasks=results.tasks | {"sid": read})
 
 
 class Page(HTMLParser):
