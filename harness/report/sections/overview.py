@@ -6,7 +6,7 @@ from harness.report.sections import answer, trade_off
 from harness.report.sections.agreement import checks
 from harness.report.sections.notes import notes
 from harness.report.sections.screening import screening_table
-from harness.report.wording import count, in_giga
+from harness.report.wording import count, decimal, in_giga
 from harness.results.run import ModelResult, Results
 
 
@@ -51,5 +51,6 @@ def _row(model: ModelResult, verdict: str | None) -> Row:
         "upstream_macs": count(cost.upstream_macs, exact=cost.exact) if cost else None,
         "superb_macs": count(cost.superb_macs, exact=cost.exact) if cost else None,
         "Published": verdict,
+        "Score": decimal(model.score, 0),
         "Remarks": "; ".join(remark for remark, applies in remarks.items() if applies),
     }
