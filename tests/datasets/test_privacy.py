@@ -79,6 +79,13 @@ def test_a_name_is_hidden_though_another_speaker_has_it_by_mistake(rows, tmp_pat
     assert task.private.classes == {"class-2": "joao"}
 
 
+def test_a_class_of_one_recording_is_numbered(rows, tmp_path):
+    rows = [row | {"split": "train" if n % 3 else "test"} for n, row in enumerate(rows)]
+    rows[1]["label"] = "ingrid"
+    task = load(write_table(tmp_path / "t.csv", without(rows, "speaker")))
+    assert task.private.classes == {"class-1": "ingrid"}
+
+
 def test_the_words_of_a_lone_speaker_are_no_names(rows, tmp_path):
     task = load(write_table(tmp_path / "t.csv", [row | {"speaker": "me"} for row in rows]))
     assert set(task.labels.values()) == {"calm", "cross"}

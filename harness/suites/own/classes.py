@@ -25,7 +25,9 @@ def neutral_classes(labels: Sequence[str], speakers: Sequence[str], units: Units
         for (label, speaker), said in pairs.items()
         if 2 * said > known[label] and not speaker.isdigit() and _names(label, speaker)
     }
-    classes, width = dict.fromkeys(labels), len(str(len(private)))
+    classes = Counter(labels)
+    private |= {name for name, size in classes.items() if size == 1}
+    width = len(str(len(private)))
     unused = (name for n in count(1) if (name := f"class-{n:0{width}}") not in classes)
     return dict(zip((name for name in classes if name in private), unused, strict=False))
 
