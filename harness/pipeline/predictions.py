@@ -13,6 +13,7 @@ from harness.report.escaping import spreadsheet
 
 _ALWAYS = ("path", "start", "end", "model", "truth", "prediction", "confidence")
 
+_SOMETIMES = ("channel", "task", "path2", "start2", "end2", "channel2")
 _Row = dict[str, str | float | None]
 
 
@@ -48,22 +49,24 @@ def write_predictions(file: Path, evaluations: Sequence[Evaluation], plan: Plan)
 
 def _rows(task: str, evaluations: Sequence[Evaluation], plan: Plan) -> Iterator[_Row]:
     prepared = plan.tasks[task]
+    # The user's column may be called as one of ours is, as `model` often is in a listening test.
+    by = prepared.record.by
+    by = by and spreadsheet(f"by {by}" if by.casefold() in _ALWAYS + _SOMETIMES else by)
 
     def where(clip: str) -> _Row:
         if not (origin := prepared.origins.get(clip)):
             return {"path": clip}  # A corpus's own id.
         row: _Row = {"path": str(origin.path), "start": origin.start, "end": origin.end}
         row |= {} if origin.channel is None else {"channel": origin.channel}
-        return row | ({prepared.record.by: origin.by} if prepared.record.by else {})
+        return row | ({by: origin.by} if by else {})
 
     def answer(output: Output) -> _Row:
         values, names = output.values, prepared.class_names
         if output.reference is None:
             return {"truth": values["truth"], "prediction": values["prediction"]}
         truth, said = output.reference, output.hypothesis or ""
-        score = {"score": values["prediction"]} if "prediction" in values else {}
         row: _Row = {"truth": names.get(truth, truth), "prediction": names.get(said, said)}
-        return row | {"confidence": values.get("confidence"), **score}
+        return row | {"confidence": values.get("confidence")}
 
     for evaluation in evaluations:
         for output in evaluation.outputs.get(task, []):

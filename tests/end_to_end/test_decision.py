@@ -73,6 +73,16 @@ def test_predictions_have_real_names_and_add_up_to_the_figures(harness, table, t
     assert "anna.csv already exists" in harness("run", "fbank", *options, status=2).stderr
 
 
+def test_a_column_called_as_one_of_the_predictions_is_kept_beside_it(store, table, tmp_path):
+    header, *lines = table.read_text().splitlines()
+    systems = [f"{line},tts-{number % 2}" for number, line in enumerate(lines)]
+    table.write_text("\n".join([f"{header},model", *systems]))
+    file = tmp_path / "answers.csv"
+    api.run("fbank", dataset={"digits": table}, by="model", predictions=file, runtime="venv")
+    found = {(row["model"], row["by model"]) for row in rows_of(file)}
+    assert found == {("fbank", "tts-0"), ("fbank", "tts-1")}
+
+
 def test_predictions_are_refused_inside_the_run(store, table, tmp_path):
     places = {"out": tmp_path / "run", "predictions": tmp_path / "run" / "p.csv"}
     with pytest.raises(InputError, match="lies in the run's folder"):
