@@ -29,12 +29,12 @@ class _Candidate:
 def provisional_choice(results: Results, task: str) -> Choice | None:
     """For whoever wants a model though too few were tested to tell. No run records it."""
     test = estimates_by_task(results).get(task)
-    return choose(test, "too few to tell") if test else None
+    return choose(test, results.settings.max_macs, "too few to tell") if test else None
 
 
-def choose(test: TaskEstimates, among: Learning = "learned") -> Choice | None:
+def choose(test: TaskEstimates, budget: int | None, among: Learning = "learned") -> Choice | None:
     """Test figures say which models learned, and how much worse the choice may be; no more."""
-    trained = [model for model in test.models if not model.random_weights]
+    trained = [m for m in test.models if not m.random_weights and _is_within(budget, test, m)]
     candidates = [
         _Candidate(model, probe, state, _on_dev(test, probe, each.dev_shares))
         for model in trained
@@ -71,6 +71,13 @@ def choose(test: TaskEstimates, among: Learning = "learned") -> Choice | None:
         may_be_worse_by=_bound(test, own, rivals),
         real_time_factor=speeds[chosen.state] if speeds else None,
     )
+
+
+def _is_within(budget: int | None, test: TaskEstimates, model: ModelResult) -> bool:
+    """FBANK is probed whatever it costs, since the score needs it."""
+    if not budget or test.task not in model.linear_probes:
+        return True
+    return max(test.layers(model).macs_per_clip, default=0) <= budget
 
 
 def _on_dev(test: TaskEstimates, probe: LinearProbe, shares: list[float]) -> Estimate:

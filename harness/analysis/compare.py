@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -9,6 +10,9 @@ from harness.analysis.anchors import recorded_anchors
 from harness.analysis.derive import derive
 from harness.analysis.places import places
 from harness.basics.bundled import PACKAGE
+from harness.contract.audio import Length
+from harness.contract.base import Record
+from harness.contract.features import UtteranceFeatures
 from harness.contract.probes import Output
 from harness.results.run import ModelResult, Results
 from harness.results.tasks import TaskRecord, neutral
@@ -62,8 +66,11 @@ def _merge(runs: list[LabelledResults]) -> Results:
     if plain := next((run for _, run in runs if not run.settings.include_private), None):
         runs = [(label, _as_private_as(run, plain)) for label, run in runs]
     latest = max((results for _, results in runs), key=lambda results: results.created.timestamp())
+    budgets = [results.settings.max_macs or 0 for _, results in runs]
+    budget = max(budgets) if all(budgets) else None
     merged = latest.model_copy(
         update={
+            "settings": latest.settings.model_copy(update={"max_macs": budget}),
             "schema_version": Results.model_fields["schema_version"].default,
             "command": ["harness", "compare", *(label for label, _ in runs)],
             "models": _named_apart(_with_one_fbank(runs)),
@@ -90,6 +97,11 @@ def _as_private_as(results: Results, plain: Results) -> Results:
         record = results.tasks[task]
         return [_unnamed(each, record) for each in named] if record.is_own else named
 
+    numbers = dict(zip(_by_length(results), _by_length(plain), strict=True))
+
+    def numbered(utterances: Sequence[Length | UtteranceFeatures]) -> list[Record]:
+        return [each.model_copy(update={"id": numbers[each.id]}) for each in utterances]
+
     def unnamed(model: ModelResult) -> ModelResult:
         linear = {
             task: probe.model_copy(update={"outputs": outputs(task, probe.outputs)})
@@ -102,11 +114,27 @@ def _as_private_as(results: Results, plain: Results) -> Results:
                 for trial in probe.trials
             ]
             trained[task] = probe.model_copy(update={"trials": trials})
-        return model.model_copy(update={"linear_probes": linear, "probes": trained})
+        cost, features = model.cost, model.features
+        return model.model_copy(
+            update={
+                "linear_probes": linear,
+                "probes": trained,
+                "cost": cost and cost.model_copy(update={"utterances": numbered(cost.utterances)}),
+                "features": features
+                and features.model_copy(update={"per_utterance": numbered(features.per_utterance)}),
+            }
+        )
 
     settings = results.settings.model_copy(update={"include_private": False})
     models = list(map(unnamed, results.models))
-    return results.model_copy(update={"settings": settings, "tasks": plain.tasks, "models": models})
+    shared = {"tasks": plain.tasks, "utterance_set": plain.utterance_set}
+    return results.model_copy(update={"settings": settings, "models": models, **shared})
+
+
+def _by_length(results: Results) -> list[str]:
+    """The ids of the profiled recordings. Two sets of one id have the same lengths."""
+    utterances = results.utterance_set.utterances
+    return [each.id for each in sorted(utterances, key=lambda u: (u.samples, u.sha256 or ""))]
 
 
 def _unnamed(output: Output, record: TaskRecord) -> Output:

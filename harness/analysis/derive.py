@@ -29,7 +29,8 @@ def derive(results: Results, anchors: SavedAnchors | None = None) -> Results:
         )
         scores = {standing.model: standing.value for standing in ranking.standings.get(SCORE, [])}
         models = [model.model_copy(update={"score": scores.get(model.name)}) for model in models]
-    choice = {task: chosen for task, test in tests.items() if (chosen := choose(test))}
+    budget = results.settings.max_macs
+    choice = {task: chosen for task, test in tests.items() if (chosen := choose(test, budget))}
     figures = {"models": models, "ranking": ranking, "choice": choice}
     return results.model_copy(update=figures | {"analysis_revision": ANALYSIS_REVISION})
 

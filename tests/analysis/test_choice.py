@@ -161,3 +161,27 @@ def test_the_bound_holds_where_the_luckiest_of_many_states_hides_the_best():
     choices = [simulated(truths, 40, 10, seed, alike=0).choice["t"] for seed in range(120)]
     held = [75 - truths[each.model][each.state] <= each.may_be_worse_by for each in choices]
     assert np.mean(held) >= 0.93
+
+
+def with_budget(results, macs):
+    settings = results.settings.model_copy(update={"max_macs": macs})
+    return derive(results.model_copy(update={"settings": settings}))
+
+
+def test_a_baseline_over_the_budget_is_not_chosen():
+    results = simulated({"a": [50], "b": [90]})
+    (cheap,), (dear,) = (model.layers["t"].macs_per_clip for model in results.models)
+    assert cheap < dear
+    assert picked(with_budget(results, int(dear))) == ("b", 0)
+    assert picked(with_budget(results, int(cheap))) == ("a", 0)
+    assert with_budget(simulated({"a": [50, 90]}), 1).choice == {}
+
+
+@pytest.mark.parametrize(("budgets", "kept"), [((50, 90), 90), ((90, 50), 90), ((1, None), None)])
+def test_a_comparison_claims_only_a_budget_that_all_its_runs_kept(results, budgets, kept):
+    runs = [
+        (model.name, with_budget(results.model_copy(update={"models": [model]}), macs))
+        for model, macs in zip(results.models, budgets, strict=True)
+    ]
+    merged = compare(runs).groups[0].results
+    assert (merged.settings.max_macs, merged.choice) == (kept, results.choice)

@@ -90,3 +90,18 @@ def test_screened_checkpoints_are_placed_among_those_of_all_the_runs():
     weak = with_model(strong, 1, probes=results.models[0].probes)
     [group] = compare([("weak", weak), ("strong", strong)]).groups
     assert [model.screening.position for model in group.results.models[1:]] == [2, 1]
+
+
+def test_profiled_recordings_lose_their_names_beside_a_run_without_them(first, second):
+    text = second.model_dump_json(by_alias=True)
+    for number, each in enumerate(second.utterance_set.utterances):
+        text = text.replace(f'"{each.id}"', f'"anna/{number}.wav"')
+    named = type(second).model_validate_json(text)
+    settings = named.settings.model_copy(update={"include_private": True})
+    named = named.model_copy(update={"settings": settings})
+    assert "anna" in named.model_dump_json()
+    for runs in ([("a", first), ("b", named)], [("b", named), ("a", first)]):
+        [group] = compare(runs).groups
+        assert "anna" not in group.results.model_dump_json()
+        hubert = next(model for model in group.results.models if model.name == "hubert")
+        assert hubert.cost == second.models[2].cost

@@ -124,7 +124,8 @@ def _files(
     from harness.pipeline.exports.readme import readme
 
     if not (choice := results.choice.get(task) or provisional_choice(results, task)):
-        raise HarnessError("No trained model has learned it.", "The report says more.")
+        within = " within --max-macs" * bool(plan.settings.max_macs)
+        raise HarnessError(f"No trained model{within} has learned it.", "The report says more.")
     extraction, reader = next(
         (extraction, reader)
         for extraction in list_extractions(plan, evaluations)
