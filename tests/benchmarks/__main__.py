@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from tests.benchmarks.doors import doors, job_start, saved_runs, start_up
 from tests.benchmarks.extraction import extraction, extraction_error
 from tests.benchmarks.feature_store import feature_store
+from tests.benchmarks.live import live_module
 from tests.benchmarks.measure import Bench
 from tests.benchmarks.profiling import eleven_models, many_files, one_model
 from tests.benchmarks.ranking import depths, digits, first_linear_run
@@ -17,7 +18,7 @@ from tests.benchmarks.training import sequence_steps, sid_sweep
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(first_linear_run, depths, digits, many_rows, extraction),
+        *(first_linear_run, depths, digits, many_rows, extraction, live_module),
         *(one_model, eleven_models, many_files, many_manifests, sequence_steps, sid_sweep),
         *(doors, saved_runs, start_up, job_start, extraction_error, feature_store),
     )

@@ -1,6 +1,8 @@
 """A ranking, from an empty store to the report."""
 
 import json
+import sys
+from ctypes.util import find_library
 from dataclasses import replace
 
 from tests.benchmarks.measure import PYTHON, race
@@ -38,6 +40,8 @@ def depths(bench):
 
 
 def digits(bench):
+    if not find_library("avutil"):  # X-ARES would only say that its data loader is empty.
+        sys.exit("X-ARES reads audio with FFmpeg's shared libraries: `apt-get install ffmpeg`.")
     table, peers, uv = (
         bench.data / "fsdd" / "digits.csv",
         bench.new_folder(),
