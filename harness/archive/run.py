@@ -1,7 +1,8 @@
 """A run in memory: its results, and the files that go with them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypedDict
@@ -50,6 +51,33 @@ class Row(TypedDict):
     choice: dict[str, Any] | None
 
 
+@dataclass(eq=False)
+class _Files(Mapping[str, bytes]):
+    """Rendered when they are first read. A training loop wants only the figures."""
+
+    results: Results
+    sources: Mapping[str, bytes]
+
+    @cached_property
+    def _files(self) -> dict[str, bytes]:
+        results = self.results
+        texts = {**render(results, "html", "md"), SCHEMA_FILE: json_schema()}
+        texts[RESULTS_FILE] = results.model_dump_json(indent=1, by_alias=True) + "\n"
+        if results.ranking and results.ranking.anchors:
+            texts[ANCHORS_FILE] = anchors_text(results)
+        files = {**self.sources, **{name: text.encode() for name, text in texts.items()}}
+        return files | {CHECKSUMS_FILE: listing_of(files)}
+
+    def __getitem__(self, name: str) -> bytes:
+        return self._files[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+
 @dataclass(frozen=True, repr=False)
 class Run:
     results: Results
@@ -68,12 +96,7 @@ class Run:
     @classmethod
     def of(cls, results: Results, sources: Mapping[str, bytes]) -> Self:
         """`sources` are the files that do not follow from the results."""
-        texts = {**render(results, "html", "md"), SCHEMA_FILE: json_schema()}
-        texts[RESULTS_FILE] = results.model_dump_json(indent=1, by_alias=True) + "\n"
-        if results.ranking and results.ranking.anchors:
-            texts[ANCHORS_FILE] = anchors_text(results)
-        files = {**sources, **{name: text.encode() for name, text in texts.items()}}
-        return cls(results, files | {CHECKSUMS_FILE: listing_of(files)})
+        return cls(results, _Files(results, sources))
 
     @property
     def choice(self) -> Mapping[str, Choice]:
