@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from harness.contract.audio import Length
-from harness.contract.cost import ProfileJob
+from harness.contract.cost import ProfileJob, TaskClips
 from harness.contract.features import ExtractJob
 from harness.contract.model import ModelSpec
 from harness.errors import InputError
@@ -83,10 +83,11 @@ def test_an_adapter_that_is_cut_and_keeps_a_table(card, extraction, function, tm
     assert extract(extraction(model), tmp_path).layers == 2
 
 
-def test_latency(card, tmp_path):
+def test_latency(card, extraction, tmp_path):
     model = adapter_spec(tmp_path / "adapter", ADAPTER, "choosing_a_card")
     lengths = [Length(id="clip", samples=4000, bucket="short")]
-    job = ProfileJob(model=model, lengths=lengths, latency=True, device="cuda")
+    tasks = {"task": TaskClips(audio=extraction(model).audio, ids=["long"])}
+    job = ProfileJob(model=model, lengths=lengths, tasks=tasks, latency=True, device="cuda")
     assert list(profile(job, tmp_path).latency) == list(PAPER_TASKS)
 
 
@@ -99,7 +100,11 @@ def test_trained_probe(card, task, tmp_path):
 
 
 def test_a_live_module(card, extraction, tmp_path):
-    module, spec = Encoder().to("cuda"), ModelSpec(family="live")
+    class NamesItsCard(Encoder):
+        def forward(self, waveform):
+            return super().forward(waveform + torch.zeros(1, device="cuda"))
+
+    module, spec = NamesItsCard().to("cuda"), ModelSpec(family="live")
     do_job(module, extraction(spec), tmp_path, lambda *_: None)
     lengths = [Length(id="clip", samples=4000, bucket="short")]
     do_job(module, ProfileJob(model=spec, lengths=lengths), tmp_path, lambda *_: None)

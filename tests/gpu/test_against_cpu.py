@@ -1,7 +1,9 @@
 """Each stage on a GPU against the CPU, on made-up data. Times are of whole jobs."""
 
+import time
 import wave
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from harness.contract.features import ExtractJob, ExtractResult, frames_file
 from harness.contract.probes import ProbeResult
 from harness.tasks.benchmark import PAPER_TASKS
 from tests.cost.support import Calls, real_count
+from tests.live.support import Encoder, write_tones
 from tests.probes.problems import make_job
 from tests.upstreams.models import adapter_spec, audio_set, noise
 
@@ -46,6 +49,8 @@ def build(width, depth):
     return Encoder(width, depth)
 """
 FEATURE_DIFFERENCE = 1e-3
+# In points: two of the 48 clips.
+LIVE_DIFFERENCE = 4.2
 
 
 @pytest.fixture
@@ -136,3 +141,38 @@ def test_the_host_hands_the_device_to_a_job(device, size, tmp_path, monkeypatch)
     extraction = run.results.models[0].jobs[-1]
     assert (extraction.label, extraction.environment.device) == ("extract", device)
     assert (extraction.environment.hardware.gpu is not None) == (device == "cuda")
+
+
+@needs_deepspeed
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["float32", "bfloat16"])
+def test_live_module(device, report, dtype, tmp_path, monkeypatch):
+    pytest.importorskip("harness.pipeline.run")
+    pytest.importorskip("torchaudio")
+    import harness
+
+    monkeypatch.setenv("HARNESS_HOME", str(tmp_path / "store"))
+    torch.manual_seed(0)
+    model, table = Encoder(64), write_tones(tmp_path)
+
+    def second_call():
+        harness.run(model, dataset={"pitch": table})
+        before, started = state(), time.perf_counter()
+        result = harness.run(model, dataset={"pitch": table}).results.models[0]
+        seconds = time.perf_counter() - started
+        return SimpleNamespace(seconds=seconds, result=result, is_unchanged=state() == before)
+
+    def state():
+        generator = torch.cuda.get_rng_state() if device == "cuda" else torch.get_rng_state()
+        held = torch.cuda.memory_allocated() if device == "cuda" else 0
+        return generator.tolist(), held, [(p.data_ptr(), p._version) for p in model.parameters()]
+
+    on_cpu = second_call()
+    model.to(device, dtype)
+    model(noise(16_000).to(device, dtype))[-1].sum().backward()
+    on_device = second_call()
+    figures = [each.result.tasks["pitch"]["accuracy"] for each in (on_cpu, on_device)]
+    report(f"live module, {str(dtype)[6:]}: accuracy", on_cpu, on_device, *figures, LIVE_DIFFERENCE)
+    assert abs(figures[0] - figures[1]) <= LIVE_DIFFERENCE
+    assert on_device.result.cost.upstream_macs == on_cpu.result.cost.upstream_macs
+    assert on_device.result.jobs[1].environment.device == device
+    assert on_device.is_unchanged

@@ -11,7 +11,7 @@ from collections import defaultdict, deque
 from functools import lru_cache
 from queue import Queue
 from threading import Event, Thread
-from types import ModuleType, SimpleNamespace
+from types import MethodType, ModuleType, SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -21,10 +21,14 @@ from torch import nn
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from harness.contract.audio import Length
+from harness.contract.cost import TASK_COSTS_FILE, ProfileJob, TaskClips, TaskCosts
+from harness.contract.model import ModelSpec
 from harness.errors import HarnessError, InputError
 from harness.worker.cost import deepspeed_count
+from harness.worker.live.counting import profile_live
 from tests.cost.models import Framed, SkipsQuietAudio
 from tests.cost.support import Calls, macs, profile_module
+from tests.upstreams.models import audio_set, noise
 
 CLIP = Length(id="clip", samples=8080, bucket="short")
 FRAMED_MACS = 49 * 8 * (400 + 2 * 8)
@@ -131,6 +135,10 @@ SCRIPT = """
 class Slots:
     __slots__ = ("seen",)
 
+@lru_cache
+def window(samples):
+    return torch.ones(samples)
+
 class Tapped(Framed):
     by_class = {}
 
@@ -140,7 +148,7 @@ class Tapped(Framed):
         self.counts += 1
         self.table(waveform.shape[1])
         shared.clear()
-        super().forward(waveform)
+        super().forward(waveform * window(waveform.shape[1]))
         assert self.owner() is self and alias() < 1
         return shared[:]
 
@@ -162,6 +170,8 @@ model.table, model.lock = lru_cache(model.make_table), threading.Lock()
 model.layers[1].register_forward_hook(tap)
 plain = model.layers[0].forward
 model.layers[0].forward = lambda x: plain(x)
+framing = model.front.forward
+model.front.forward = MethodType(lambda self, x: framing(x), model.front)
 """
 
 
@@ -169,13 +179,14 @@ def test_whatever_a_script_hangs_on_a_module_is_left_alone(monkeypatch):
     monkeypatch.setitem(sys.modules, "script", script := ModuleType("script"))
     libraries = {each.__name__: each for each in (torch, random, weakref, threading)}
     names = {each.__name__: each for each in (Framed, defaultdict, deque, lru_cache)}
-    vars(script).update(libraries, **names, np=np, Namespace=SimpleNamespace)
+    vars(script).update(libraries, **names, np=np, MethodType=MethodType, Namespace=SimpleNamespace)
     exec(SCRIPT, vars(script))
     model = script.model
 
     def state():
         drawn = model.generator.get_state().tolist(), model.numpy.bit_generator.state
-        own = model.by_class, model.slots.seen, model.table.cache_info(), script.alias
+        own = model.by_class, model.slots.seen, script.alias
+        own += model.table.cache_info(), script.window.cache_info()
         return snapshot(model), drawn, repr((own, script.taps, script.noted, script.calls))
 
     before = state()
@@ -223,7 +234,38 @@ def test_what_cannot_be_counted_gets_a_remedy(monkeypatch):
         counted(SkipsQuietAudio())
     with pytest.raises(InputError, match="meta device"):
         counted(Framed().to("meta"))
+    with pytest.raises(InputError, match="run a lazy one once"):
+        counted(nn.LazyLinear(8))
     monkeypatch.setattr(deepspeed_count, "find_spec", lambda _: None)
     deepspeed_count.flops_profiler.cache_clear()
     with pytest.raises(HarnessError, match=r"deepspeed is missing\. Run `pip install deepspeed`"):
         counted(Framed())
+
+
+def test_a_later_count_is_kept_only_if_it_still_holds(tmp_path):
+    class Repeats(Framed):
+        everywhere = 1
+
+        def step(self, layer, state, waveform):
+            for _ in range(self.everywhere * (self.if_short if state.shape[1] < 10 else 1)):
+                state = layer(state)
+            return state
+
+    clips = {str(frames): noise(240 + 160 * frames) for frames in range(5, 45)}
+    tasks = {"task": TaskClips(audio=audio_set(tmp_path / "audio", clips), ids=list(clips))}
+    job, model = ProfileJob(model=ModelSpec(family="live"), lengths=[CLIP], tasks=tasks), Repeats()
+    frames, short = sum(range(5, 45)), sum(range(5, 10))
+
+    def count(**settings):
+        vars(model).update(settings)
+        passes = []
+        profile_live(model, job, tmp_path, lambda *_: passes.append(None))
+        *_, macs = TaskCosts.read(tmp_path / TASK_COSTS_FILE).tasks["task"].state_macs
+        return (macs - frames * 3200) / 128, len(passes)
+
+    assert count(if_short=1, updates=0) == (frames, 49)
+    assert count() == (frames, 1)
+    assert count(updates=100) == (frames, 9)
+    assert count(if_short=3)[0] == frames + 2 * short
+    Repeats.everywhere = 2
+    assert count()[0] == 2 * (frames + 2 * short)

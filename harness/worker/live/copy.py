@@ -27,7 +27,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.parameter import is_lazy
 
 from harness.worker.cost.weights import is_wrapper
 
@@ -54,7 +53,7 @@ def unwrapped(module: nn.Module) -> nn.Module:
 class ModuleCopy:
     def __init__(self, original: nn.Module, device: torch.device | None = None) -> None:
         """Without `device`, each tensor's copy lies where the tensor does."""
-        self._device = device
+        self.device = device
         # By the original's id. The original is held too, so that no other object gets that id.
         self._copies: dict[int, tuple[object, Any]] = {}
         self._namespaces: dict[int, dict[str, Any]] = {}
@@ -102,7 +101,11 @@ class ModuleCopy:
         elif kind is FunctionType:
             return self._function(value, depth)
         elif kind is MethodType:
-            return MethodType(value.__func__, of(value.__self__))
+            owner, function = value.__self__, value.__func__
+            is_its_class_s = (
+                getattr(type(owner), getattr(function, "__name__", ""), None) is function
+            )
+            return MethodType(function if is_its_class_s else of(function), of(owner))
         elif kind is BuiltinMethodType and (owner := of(value.__self__)) is not value.__self__:
             return getattr(owner, value.__name__)
         elif kind is partial:
@@ -117,19 +120,17 @@ class ModuleCopy:
                 cell.cell_contents = of(value.cell_contents)
             return cell
         elif kind is torch.device:
-            return self._device or value
+            return self.device or value
         elif depth < _DEPTH and not _is_shared(kind):
             return self._object(value, depth + (not issubclass(kind, _CONTAINERS)))
         return value
 
     def _tensor(self, tensor: Tensor, depth: int) -> Tensor:
-        if is_lazy(tensor):
-            return copy.deepcopy(tensor)
         if is_wrapper(tensor):
-            made = tensor.detach().clone().to(self._device or tensor.device)
+            made = tensor.detach().clone().to(self.device or tensor.device)
             is_parameter = isinstance(tensor, nn.Parameter)
             return nn.Parameter(made, tensor.requires_grad) if is_parameter else made
-        made = tensor.data.to(self._device, copy=True)
+        made = tensor.data.to(self.device, copy=True)
         if type(tensor) is not Tensor:
             made = Tensor._make_subclass(type(tensor), made, tensor.requires_grad)
         vars(self._keep(tensor, made)).update(self._of(vars(tensor), depth))
@@ -139,7 +140,7 @@ class ModuleCopy:
         if (inner := unwrapped(module)) is not module:
             return self._of(inner, 0)
         if isinstance(module, torch.jit.ScriptModule):
-            return copy.deepcopy(module).to(self._device)
+            return copy.deepcopy(module).to(self.device)
         made = self._object(module, 0)
         for kind in type(module).__mro__:  # A cache may be the class's.
             for name, value in list(vars(kind).items()):

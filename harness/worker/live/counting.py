@@ -50,9 +50,8 @@ def profile_live(module: nn.Module, job: ProfileJob, folder: Path, report: Repor
     if job.model.depth:
         raise InputError("A live module is not cut to a depth.", "Save it, and write an adapter.")
     try:
-        like = likeness(unwrapped(module))
         with _on_cpu(module, job) as upstream:
-            result, macs = _count_by_shapes(upstream, like, job, report)
+            result, macs = _count_by_shapes(upstream, likeness(unwrapped(module)), job, report)
     except ValuesNeededError as error:
         if job.audio is None:
             raise InputError(

@@ -16,7 +16,10 @@ from harness.worker.progress import Report
 
 
 def extract_live(module: nn.Module, job: ExtractJob, folder: Path, report: Report) -> ExtractResult:
-    with live_upstream(module, job.seed, normalize=bool(job.model.normalize)) as upstream:
+    with (
+        live_upstream(module, job.seed, normalize=bool(job.model.normalize)) as upstream,
+        upstream.generators.for_torch_s_functions(),
+    ):
         upstream.try_out()
         upstream.loading = Loading(remarks=_about_precision(upstream))
         extractor = _LiveExtractor(upstream, job)
@@ -28,10 +31,9 @@ class _LiveExtractor(Extractor):
     upstream: LiveUpstream
 
     def _run(self, waveform: Tensor) -> list[Tensor]:
-        generators = self.upstream.generators
-        generators.seed_torch(self.job.seed)
-        # The guard slows every operator, and the trial has shown that only random numbers need it.
-        guard = self.upstream.guard if generators.torch_was_used else nullcontext()
+        self.upstream.generators.seed_torch(self.job.seed)
+        # The guard slows every operator, and the trial has shown whether this model needs it.
+        guard = self.upstream.guard if self.upstream.guard.has_diverted else nullcontext()
         # What a pass leaves in a global cache under inference mode would break a later backward.
         with torch.inference_mode(False), torch.no_grad(), guard:
             states: list[Tensor] = self.upstream(waveform)

@@ -7,15 +7,15 @@ import random
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import _lru_cache_wrapper, cache, lru_cache, partial
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch._ops import OpOverload
 from torch.nn import Module, Parameter
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -28,6 +28,9 @@ _SHARED_GENERATORS = [id(vars(random)["_inst"]), id(vars(np.random.mtrand)["_ran
 # The stand-in functions, like DeepSpeed's totals, are the whole process's.
 _ONE_THREAD_AT_A_TIME = threading.RLock()
 
+# A library, the name of one of its functions, and what to call in its place.
+_StandIn = tuple[ModuleType, str, Callable[..., Any]]
+
 
 class Generators:
     """Random numbers of the harness's own. After `seed`, they are those of a seeded worker."""
@@ -36,37 +39,67 @@ class Generators:
         self._python, self._numpy = random.Random(seed), np.random.RandomState(seed)
         self._seed = seed
         self._by_device: dict[torch.device, torch.Generator] = {}
-        self.torch_was_used = False
 
     def seed_torch(self, seed: int) -> None:
         self._seed = int(seed)
         self._by_device.clear()
 
     def on(self, device: torch.device) -> torch.Generator:
-        self.torch_was_used = True
         if device not in self._by_device:
             self._by_device[device] = torch.Generator(device).manual_seed(self._seed)
         return self._by_device[device]
 
-    @contextmanager
-    def in_this_thread(self, module: Module) -> Iterator[None]:
+    def in_this_thread(self, module: Module) -> AbstractContextManager[None]:
         """For `random` and `numpy.random`, from which fairseq draws even in eval mode."""
-        with _ONE_THREAD_AT_A_TIME, ExitStack() as stack:
-            for library, name, ours in self._stand_ins(module):
-                either = _by_thread(ours, getattr(library, name), stack)
-                stack.enter_context(patch.object(library, name, either))
-            yield
+        return _for_this_thread(self._stand_ins(module))
 
-    def _stand_ins(self, module: Module) -> Iterator[tuple[ModuleType, str, Callable[..., Any]]]:
+    def for_torch_s_functions(self) -> AbstractContextManager[None]:
+        """Spares most models the guard's cost: transformers draws too, at every layer."""
+        return _for_this_thread(
+            (torch, name, partial(self._draw, getattr(torch, name)))
+            for name in ("rand", "randn", "rand_like", "randn_like")
+        )
+
+    def _draw(self, function: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        like = given[0] if given and isinstance(given[0], Tensor) else None
+        device = named.get("device") or ("cpu" if like is None else like.device)
+        generator = named.pop("generator", None) or self.on(torch.device(device))
+        return function(*given, **named, generator=generator)
+
+    def _stand_ins(self, module: Module) -> Iterator[_StandIn]:
         yield torch, "manual_seed", self.seed_torch
         yield np.random, "seed", self._numpy.seed
         ours = dict(zip(_SHARED_GENERATORS, (self._python, self._numpy), strict=True))
-        # The files of the module's classes may have imported the functions by name.
-        files = {sys.modules.get(type(each).__module__) for each in module.modules()}
-        for file in filter(None, {random, np.random, *files}):
+        # The module's own files may have imported the functions by name.
+        for file in {random, np.random, *_files_of(module)}:
             for name, value in list(vars(file).items()):
                 if type(value) in (MethodType, BuiltinMethodType) and id(value.__self__) in ours:
                     yield file, name, getattr(ours[id(value.__self__)], value.__name__)
+
+
+def own_caches(module: Module) -> AbstractContextManager[None]:
+    """A table that a count left in one would be on the CPU, and of no use to a backward pass."""
+    return _for_this_thread(
+        (file, name, lru_cache(**value.cache_parameters())(value.__wrapped__))
+        for file in _files_of(module)
+        for name, value in list(vars(file).items())
+        if type(value) is _lru_cache_wrapper
+    )
+
+
+def _files_of(module: Module) -> set[ModuleType]:
+    names = {type(each).__module__ for each in module.modules()}
+    return {sys.modules[name] for name in names if name in sys.modules}
+
+
+@contextmanager
+def _for_this_thread(stand_ins: Iterable[_StandIn]) -> Iterator[None]:
+    with _ONE_THREAD_AT_A_TIME, ExitStack() as stack:
+        for library, name, ours in stand_ins:
+            theirs = getattr(library, name)
+            setattr(library, name, _by_thread(ours, theirs, stack))
+            stack.callback(setattr, library, name, theirs)
+        yield
 
 
 def _by_thread(ours: Callable[..., Any], theirs: Callable[..., Any], stack: ExitStack) -> object:
@@ -85,6 +118,8 @@ class Guard(TorchDispatchMode):
     def __init__(self, copy: ModuleCopy, generators: Generators) -> None:
         super().__init__()
         self._copy, self._generators = copy, generators
+        # Whether an operator would have drawn from a generator of the caller's.
+        self.has_diverted = False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -97,7 +132,9 @@ class Guard(TorchDispatchMode):
         arguments: Sequence[Any] = (),
         named: Mapping[str, Any] | None = None,
     ) -> object:
-        named = named or {}
+        named = dict(named or {})
+        if self._copy.device and getattr(named.get("device"), "type", None) == "cuda":
+            named["device"] = self._copy.device  # Its forward names the card that it was on.
         if "c10d" in function.namespace:
             raise InputError(
                 f"The module talks to other processes in eval mode ({function}), and they would "
@@ -121,7 +158,8 @@ class Guard(TorchDispatchMode):
         if seeded := _with_generator(function):
             given = (*arguments, *named.values())
             if not any(isinstance(each, torch.Generator) for each in given):
-                named = {**named, "generator": self._generators.on(device)}
+                self.has_diverted = True
+                named["generator"] = self._generators.on(device)
             return seeded(*arguments, **named)
         if torch._C._dispatch_has_kernel_for_dispatch_key(function.name(), COMPOSITE):
             with self:
@@ -141,7 +179,7 @@ class Guard(TorchDispatchMode):
             yield
         finally:
             if not torch.equal(card.get_rng_state(device), state):
-                self._generators.torch_was_used = True
+                self.has_diverted = True
                 card.set_rng_state(state, device)
 
 

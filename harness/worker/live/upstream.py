@@ -7,11 +7,12 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 from torch.jit._fuser import optimized_execution
+from torch.nn.parameter import is_lazy
 
 from harness.errors import InputError, lack_of_memory
 from harness.worker.cost.counter import uncompiled
 from harness.worker.live.copy import ModuleCopy
-from harness.worker.live.isolation import Generators, Guard, no_warnings_in_this_thread
+from harness.worker.live.isolation import Generators, Guard, no_warnings_in_this_thread, own_caches
 from harness.worker.upstreams.upstream import Upstream, is_explained, noise
 
 _SHARDING = ("torch.distributed.fsdp", "torch.distributed.tensor", "torch.distributed._composable")
@@ -70,6 +71,7 @@ def live_upstream(
             copy = stack.enter_context(closing(ModuleCopy(module, device)))
         except (RuntimeError, MemoryError) as error:
             raise lack_of_memory(error, " for a copy of the weights") or error from None
+        stack.enter_context(own_caches(module))
         stack.enter_context(uncompiled())
         stack.enter_context(optimized_execution(False))
         yield LiveUpstream(copy, generators, normalize=normalize)
@@ -86,8 +88,11 @@ def _require_whole(module: nn.Module) -> None:
             "The module is spread over several processes, so one of them cannot run it alone.",
             "Load its full state_dict() into a plain module, and pass that.",
         )
-    if any(each.is_meta for each in _tensors(module)):
-        raise InputError("The module has tensors on the meta device.", "Build it on the CPU.")
+    if any(is_lazy(each) or each.is_meta for each in _tensors(module)):
+        raise InputError(
+            "The module has tensors with no values: lazy ones, or on the meta device.",
+            "Build it on a real device, and run a lazy one once.",
+        )
 
 
 @contextmanager
