@@ -120,7 +120,7 @@ def test_a_recurrent_adapter_gives_numbers_as_the_readme_says(tmp_path, kind, wi
         ("if waveform.max() > 1: waveform = waveform / 2", r"at mine\.py:10, where .* values"),
         ("waveform = waveform[:, : int(waveform.shape[1])]", "length into a fixed number"),
         # Longer than any of the task's clips.
-        ("if waveform.shape[1] > 80_000: waveform = 3 * waveform", r"own for 5\.\d+ s of audio"),
+        ("if waveform.shape[1] > 81_000: waveform = waveform[:, :81_000]", r"own for 7\.\d+ s"),
     ],
 )
 def test_a_model_whose_steps_vary_is_refused(tmp_path, line, cause):

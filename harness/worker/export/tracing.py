@@ -19,6 +19,7 @@ from harness.worker.export.gaps import keeping_lengths_free, translations
 _LENGTHS = sorted(
     {round(1600 * 1.05**step) for step in range(165)} | {SAMPLE_RATE * n for n in range(1, 33)}
 )
+_WELL_PAST = 1.5
 # Folders whose code is not the model's.
 _MACHINERY = {"torch", "onnxscript", "export", "contextlib.py"}
 _REMEDY = (
@@ -42,18 +43,20 @@ def as_onnx(traced: ExportedProgram) -> ir.Model:
 
 
 def lengths_on_other_paths(traced: ExportedProgram) -> list[int]:
-    """For each condition on the length that the trace took for granted, one that breaks it.
+    """For each condition on the length that the trace took for granted, some that break it.
 
     ONNX keeps none of them. Most only choose between kernels, but some change the result.
     """
     (name,) = traced.graph_signature.user_inputs
     (given,) = traced.graph.find_nodes(op="placeholder", target=name)
-    length = given.meta["val"].shape[1].node
-    breaking = (
-        next((n for n in _LENGTHS if not guard.expr.xreplace({length.expr: n})), None)
-        for guard in length.shape_env.guards
-    )
-    return sorted(set(filter(None, breaking)))
+    length, found = given.meta["val"].shape[1].node, set()
+    for guard in length.shape_env.guards:
+        breaking = [n for n in _LENGTHS if not guard.expr.xreplace({length.expr: n})]
+        longer = [n for n in breaking if n > length.hint]
+        # Just past a limit, a model that crops its audio there would hardly differ.
+        well_past = [n for n in longer if n <= _WELL_PAST * longer[0]][-1:]
+        found.update([n for n in breaking if n < length.hint][:1], well_past)
+    return sorted(found)
 
 
 @contextmanager
