@@ -76,7 +76,7 @@ KINDS = {
         {
             "trained": Learner(f"{_TRAINED}.recognition:learners", ("wer", "cer")),
             "linear": Learner(
-                f"{_LINEAR}.recognition:probe",
+                f"{_LINEAR}.recognition:Recognition",
                 ("bits_per_char", "cer", "wer"),
                 description="linear discriminant analysis between the symbols on each frame, "
                 "calibrated by CTC on dev and decoded greedily",
@@ -91,7 +91,7 @@ KINDS = {
                 f"{_TRAINED}.classification:learners", ("balanced_accuracy", "accuracy")
             ),
             "linear": Learner(
-                f"{_LINEAR}.classification:probe",
+                f"{_LINEAR}.classification:Classification",
                 ("balanced_accuracy", "accuracy", "bits_per_label"),
                 description="linear discriminant analysis on each clip's mean over time, with its "
                 "penalty chosen on dev",
@@ -104,7 +104,7 @@ KINDS = {
     "regression": Kind(
         {
             "linear": Learner(
-                f"{_LINEAR}.regression:probe",
+                f"{_LINEAR}.regression:Regression",
                 ("rmse", "mae", "pearson", "spearman", "ccc"),
                 description="ridge regression on each clip's mean over time, with its penalty "
                 "chosen on dev",
@@ -116,7 +116,7 @@ KINDS = {
     "verification": Kind(
         {
             "linear": Learner(
-                f"{_LINEAR}.verification:probe",
+                f"{_LINEAR}.verification:Verification",
                 ("eer",),
                 description="the cosine of two clips' means over time after within-speaker "
                 "covariance normalisation, with its penalty and calibration from dev",
@@ -133,7 +133,7 @@ KINDS = {
                 ("pesq", "stoi", "input_pesq", "input_stoi"),
                 scored=2,
             ),
-            "linear": _masks(f"{_LINEAR}.enhancement:probe"),
+            "linear": _masks(f"{_LINEAR}.masks:Masks"),
         },
         _the_input,
     ),

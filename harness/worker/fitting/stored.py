@@ -9,7 +9,10 @@ from torch import Tensor
 from harness.contract.base import RESULT_FILE
 from harness.contract.features import POOLED_FILE, ExtractResult, frames_file
 from harness.contract.probes import Example, TaskJob
+from harness.errors import InputError
 from harness.worker.audio import AudioSet
+
+_LARGEST_GAP_FRAMES = 4
 
 
 class Stored:
@@ -32,6 +35,21 @@ class Stored:
 
     def samples(self, example: Example) -> int:
         return self._audio.by_id[example.id].samples
+
+    def require_even_frames(self, example: Example, spanned: int) -> None:
+        """Masks need frames that cover the `spanned` samples of a spectrum."""
+        frames = self.frames(example)
+        # A front end's window costs the same few samples however short its stride is.
+        # A stride that is no whole number was rounded, which adds up over the frames.
+        allowed = _LARGEST_GAP_FRAMES * max(self.stride, 160) + frames
+        if abs(frames * self.stride - spanned) > allowed:
+            raise InputError(
+                f"{example.id} has {self.samples(example)} samples, but the model gave {frames} "
+                f"frames at a stride of {self.stride}, so they cannot be aligned with its "
+                "spectrum.",
+                "Masks need frames that cover the recording evenly. Cut any padding off in an "
+                "adapter, or choose the other tasks with --tasks.",
+            )
 
     def tracks(self, example: Example) -> Tensor:
         """[tracks, samples]: the model's input, then the clean sources."""

@@ -147,9 +147,6 @@ class Classification:
         )
 
 
-probe = Classification
-
-
 def _calibrate(
     scores: Tensor, log_prior: Tensor, answers: Tensor, weights: Tensor
 ) -> tuple[float, float]:

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from harness.contract.linear import Fold, LinearJob
-from harness.contract.probes import Example, Output
-from harness.errors import InputError
+from harness.contract.probes import Output
 from harness.worker.fitting.shared_progress import SharedProgress
 from harness.worker.fitting.signals import UnmeasurableError, require_sound, si_sdr_improvement
 from harness.worker.fitting.stored import Stored
@@ -23,7 +22,6 @@ from harness.worker.onednn import linear
 
 _PENALTIES = (0.1, 0.5, 3.0, 100.0)
 _KEPT_MIXTURES = 128
-_LARGEST_GAP_FRAMES = 4
 
 _Map = tuple[Tensor, Tensor]
 
@@ -36,11 +34,11 @@ class Masks:
         job: LinearJob,
         stored: Stored,
         progress: SharedProgress,
-        arrange: Callable[[Tensor], Tensor],
+        arrange: Callable[[Tensor], Tensor] = lambda tracks: tracks,
     ) -> None:
         """`arrange` puts a mixture's tracks in the order in which they are to be learned."""
         for example in job.examples:
-            _check_alignment(example, stored)
+            stored.require_even_frames(example, stored.samples(example))
         self._job, self._stored, self._frames = job, stored, Frames(job, stored, progress)
         # A row has gains of its own for each frame of the spectrum that it spans.
         self._slots = round(self._frames.stride / HOP)
@@ -121,18 +119,3 @@ def _ridge(moments: Standardised, targets: int, penalty: float) -> _Map:
 
 def _resampled(rows: Tensor, count: int, step: float) -> Tensor:
     return rows[(torch.arange(count) * step).round().long().clamp(max=len(rows) - 1)]
-
-
-def _check_alignment(example: Example, stored: Stored) -> None:
-    frames, samples = stored.frames(example), stored.samples(example)
-    # A stride is a whole number, which a model's true one need not be.
-    if (
-        abs(frames * stored.stride - samples)
-        > _LARGEST_GAP_FRAMES * max(stored.stride, HOP) + frames
-    ):
-        raise InputError(
-            f"{example.id} has {samples} samples, but the model gave {frames} frames at a "
-            f"stride of {stored.stride}, so they cannot be aligned with its spectrum.",
-            "SE and SS need frames that cover the recording evenly. Cut any padding off in an "
-            "adapter, or leave them out with --tasks asr,sid.",
-        )

@@ -192,9 +192,6 @@ class Recognition:
             yield position, output
 
 
-probe = Recognition
-
-
 def _discriminants(
     alignments: _Alignments,
     read: Reader,

@@ -79,6 +79,3 @@ class Regression:
             Output(id=self._job.examples[position].id, values={"truth": truth, "prediction": said})
             for position, truth, said in pairs
         ]
-
-
-probe = Regression

@@ -99,9 +99,6 @@ class Verification:
         ]
 
 
-probe = Verification
-
-
 def _kept_variance(within: WithinClasses) -> Tensor:
     """The share that whitening leaves along each axis: [axes, penalties]."""
     penalties = torch.DoubleTensor(PENALTIES)

@@ -8,13 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from harness.contract.probes import Example, ProbeJob
-from harness.errors import InputError
 from harness.worker.heads.modules import Framing, build_head, fit_frames, framing
 from harness.worker.probes.sequence import sequence_learners
 from harness.worker.probes.sequence_task import SequenceTask, Transform
 from harness.worker.probes.trainable import Learners
-
-_LARGEST_GAP_FRAMES = 4
 
 
 def spectra(tracks: Tensor, stft: Framing) -> Tensor:
@@ -45,7 +42,8 @@ class Masking(SequenceTask):
         self._like = like
         self.stft = framing(like, self.stored.stride)
         for example in (*job.train, *job.dev, *job.test):
-            self._check_alignment(example)
+            spanned = self.stft.frames(self.stored.samples(example)) * self.stft.hop
+            self.stored.require_even_frames(example, spanned)
 
     def learners(self) -> Learners:
         # The reference's own AdamW has no decay, and adds 1e-7 before the bias correction.
@@ -57,17 +55,3 @@ class Masking(SequenceTask):
     def transform(self, example: Example) -> Transform:
         frames = self.stft.frames(self.stored.samples(example))
         return partial(fit_frames, stride=self.stored.stride, hop=self.stft.hop, frames=frames)
-
-    def _check_alignment(self, example: Example) -> None:
-        stride, hop = self.stored.stride, self.stft.hop
-        frames, samples = self.stored.frames(example), self.stored.samples(example)
-        gap = abs(frames * stride - self.stft.frames(samples) * hop)
-        # A front end's window costs the same few samples however short its stride is.
-        # A stride that is no whole number was rounded, which adds up over the frames.
-        if gap > _LARGEST_GAP_FRAMES * max(stride, 160) + frames:
-            raise InputError(
-                f"{example.id} has {samples} samples, but the model gave {frames} frames at a "
-                f"stride of {stride}, so they cannot be aligned with its spectrum.",
-                "Masks need frames that cover the recording evenly. Cut any padding off in an "
-                "adapter, or choose the other tasks with --tasks.",
-            )
