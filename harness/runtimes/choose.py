@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from harness.basics.terminal import say
-from harness.errors import HarnessError, InputError, suggest
+from harness.errors import HarnessError, InputError
 from harness.runtimes.base import Runtime, SavesImages
 from harness.runtimes.current import CurrentRuntime
 from harness.runtimes.layers import BaseImageError
@@ -32,7 +32,6 @@ _MAKERS: dict[str, Callable[[Store, str | None], Runtime]] = {
     "venv": lambda store, _: VenvRuntime(store),
     "current": lambda *_: CurrentRuntime(),
 }
-RUNTIME_NAMES = ("auto", *_MAKERS)
 
 
 def choose_runtime(
@@ -42,8 +41,6 @@ def choose_runtime(
 
     With `gpus`, which the user has asked for, a container must also reach the first of them.
     """
-    if name not in RUNTIME_NAMES:
-        raise InputError(f"There is no runtime '{name}'.", suggest(name, RUNTIME_NAMES))
     if name == "auto":
         return _first_that_works(store, base_image, gpus)
     runtime = _make(name, store, base_image)

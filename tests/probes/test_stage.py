@@ -121,8 +121,6 @@ def test_the_kind_decides_what_is_learned_and_the_name_nothing(tmp_path):
     job = make_job(tmp_path, "sid")
     renamed = run_probe(job.model_copy(update={"task": "asr"}), tmp_path / "renamed")
     assert renamed.trials == run_probe(job, tmp_path / "run").trials
-    with pytest.raises(InputError, match="'diarisation', which has no trained probe"):
-        run_probe(job.model_copy(update={"kind": "diarisation"}), tmp_path / "unknown")
 
 
 def test_classes_may_be_missing_from_train_or_dev(tmp_path):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from harness import api
 from harness.errors import HarnessError, InputError
 from harness.runtimes.choose import choose_runtime
 from tests.runtimes.support import TORCHAUDIO
@@ -46,9 +47,9 @@ def test_a_malformed_docker_host_is_a_problem_and_not_a_crash(store, monkeypatch
     assert choose_runtime("auto", store).name == "venv"
 
 
-def test_an_unknown_runtime_gets_a_suggestion(store):
+def test_an_unknown_runtime_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'docker'"):
-        choose_runtime("dokcer", store)
+        api.profile("fbank", runtime="dokcer")
 
 
 def test_a_local_run_in_a_virtualenv_imports_neither_docker_nor_submitit():

@@ -30,13 +30,7 @@ def probe(job: ProbeJob, folder: Path) -> ProbeResult:
 
 
 def learners_of(job: ProbeJob) -> Learners:
-    kind = KINDS.get(job.kind)
-    if kind is None or "trained" not in kind.learners:
-        raise InputError(
-            f"The task {job.task} is of the kind '{job.kind}', which has no trained probe.",
-            "Use the suite `linear`, or another kind.",
-        )
-    learners: Learners = resolve_name(kind.learners["trained"].entry_point)(job)
+    learners: Learners = resolve_name(KINDS[job.kind].learners["trained"].entry_point)(job)
     return learners
 
 

@@ -20,7 +20,6 @@ from harness.worker.upstreams.lone_weights import read_with_weights
 from harness.worker.upstreams.tensors import Tensors, match_tensors
 from harness.worker.upstreams.upstream import Upstream, is_explained, keep_first
 
-_FAMILIES = ("fairseq", "s3prl", "torchaudio", "transformers")
 # Not zero, which weight norm would divide by.
 _STAND_IN_VALUE = 1e-3
 
@@ -68,11 +67,6 @@ def _load_from_library(spec: ModelSpec, weights: bool) -> Upstream:
 
 
 def _read_blueprint(spec: ModelSpec) -> Blueprint:
-    if spec.family not in _FAMILIES:
-        raise InputError(
-            f"Only the families {', '.join(_FAMILIES)} can build a model by themselves.",
-            USE_AN_ADAPTER,
-        )
     require_known(spec.options, ["cmvn"] if spec.is_fbank else [], "options")
     # Each environment has only its own library.
     loader = import_module(f"harness.worker.upstreams.from_{spec.family}")
