@@ -77,11 +77,6 @@ def anchors_of(results: Results) -> AnchorsFile:
     return AnchorsFile(protocol=results.protocol, best=best)
 
 
-def anchors_text(results: Results) -> str:
-    """The text of ANCHORS_FILE for a derived run."""
-    return anchors_of(results).model_dump_json(indent=1) + "\n"
-
-
 def recorded_anchors(results: Results) -> SavedAnchors | None:
     """The anchors that this run took from a file, if it did."""
     ranking = results.ranking

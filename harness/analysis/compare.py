@@ -1,6 +1,5 @@
 """Several runs as one comparison. Only like is ranked with like."""
 
-import csv
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from statistics import fmean
 from harness.analysis.anchors import recorded_anchors
 from harness.analysis.derive import derive
 from harness.analysis.places import places
-from harness.basics.bundled import PACKAGE
+from harness.basics.bundled import data_rows
 from harness.contract.audio import Length
 from harness.contract.base import Record
 from harness.contract.features import UtteranceFeatures
@@ -29,7 +28,6 @@ class Spearman:
     rho: float
     # The models in both rankings, by their published names.
     models: list[str]
-    against: str = "the published SUPERB Challenge scores"
 
 
 @dataclass(frozen=True)
@@ -186,10 +184,7 @@ def _named_apart(models: list[tuple[str, ModelResult]]) -> list[ModelResult]:
 
 def published_scores() -> dict[str, int]:
     """The SUPERB Challenge's public-set scores. For comparison only."""
-    table = (PACKAGE / "data" / "scores.csv").read_text(encoding="utf-8")
-    return {
-        row["model"]: int(row["superb_challenge"]) for row in csv.DictReader(table.splitlines())
-    }
+    return {row["model"]: int(row["superb_challenge"]) for row in data_rows("scores.csv")}
 
 
 def spearman(models: list[ModelResult]) -> Spearman | None:

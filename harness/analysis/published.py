@@ -1,8 +1,6 @@
 """The SUPERB leaderboard's figures. They stand beside ours and never take their place."""
 
-import csv
-
-from harness.basics.bundled import PACKAGE
+from harness.basics.bundled import data_rows
 from harness.contract.audio import BUCKETS
 from harness.errors import InputError, suggest
 from harness.results.cost import Published
@@ -22,7 +20,6 @@ _DISTILHUBERT = Published(
 
 def leaderboard() -> list[Published]:
     """The eleven models of the MiniSUPERB paper."""
-    lines = (PACKAGE / "data" / "leaderboard.csv").read_text(encoding="utf-8").splitlines()
     return [
         Published(
             name=row["model"],
@@ -31,7 +28,7 @@ def leaderboard() -> list[Published]:
             superb_macs=int(row["macs"]),
             buckets={bucket: int(row[f"macs_{bucket}"]) for bucket in BUCKETS},
         )
-        for row in csv.DictReader(lines)
+        for row in data_rows("leaderboard.csv")
     ]
 
 

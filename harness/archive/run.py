@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypedDict
 
-from harness.analysis.anchors import ANCHORS_FILE, anchors_text
+from harness.analysis.anchors import ANCHORS_FILE, anchors_of
 from harness.archive.checksums import CHECKSUMS_FILE, listing_of
 from harness.archive.run_folder import write_folder
 from harness.archive.schema import SCHEMA_FILE, json_schema
@@ -64,7 +64,7 @@ class _Files(Mapping[str, bytes]):
         texts = {**render(results, "html", "md"), SCHEMA_FILE: json_schema()}
         texts[RESULTS_FILE] = results.model_dump_json(indent=1, by_alias=True) + "\n"
         if results.ranking and results.ranking.anchors:
-            texts[ANCHORS_FILE] = anchors_text(results)
+            texts[ANCHORS_FILE] = anchors_of(results).model_dump_json(indent=1) + "\n"
         files = {**self.sources, **{name: text.encode() for name, text in texts.items()}}
         return files | {CHECKSUMS_FILE: listing_of(files)}
 

@@ -1,5 +1,6 @@
 """Where the files that ship with the harness lie."""
 
+import csv
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -9,6 +10,10 @@ _ROOT = PACKAGE if (PACKAGE / "images").is_dir() else PACKAGE.parent
 IMAGES = _ROOT / "images"
 MANIFESTS = _ROOT / "manifests"
 SUITES = MANIFESTS / "suites"
+
+
+def data_rows(name: str) -> list[dict[str, str]]:
+    return list(csv.DictReader((PACKAGE / "data" / name).read_text(encoding="utf-8").splitlines()))
 
 
 def package_files(*patterns: str) -> dict[str, bytes]:

@@ -10,7 +10,7 @@ from harness.basics.terminal import say
 from harness.contract.base import Record
 from harness.errors import HarnessError, UnreachableError
 from harness.fetch.network import refuse_if_offline, without_secrets
-from harness.store.entries import Store
+from harness.store.entries import Store, write_whole
 
 
 class Download(Record):
@@ -31,9 +31,7 @@ def fetch(store: Store, download: Download) -> Path:
 
     def fill(folder: Path) -> None:
         sha256 = _from_any_source(store, download, folder / name, pin)
-        pin.parent.mkdir(exist_ok=True)
-        pin.with_suffix(".draft").write_text(sha256, encoding="ascii")
-        pin.with_suffix(".draft").replace(pin)
+        write_whole(pin, sha256)
 
     entry = store.ensure("downloads", key, fill)
     if entry.reused and (download.sha256 or download.md5):

@@ -1,6 +1,5 @@
 """Files of the Hugging Face Hub, kept in the store in the layout of the Hub's own cache."""
 
-import os
 import re
 import time
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from harness.basics.terminal import say
 from harness.contract.model_folder import CONFIG, WEIGHTS, Folder
 from harness.errors import HarnessError, InputError, UnreachableError
 from harness.fetch.network import first_contact, without_secrets
-from harness.store.entries import HUB_MARK, Store
+from harness.store.entries import HUB_MARK, Store, write_whole
 
 KIND = "hub"
 HUB_ID = r"\w[\w-]*/[\w.-]+"
@@ -87,11 +86,11 @@ class _Entry:
             return commit, names if set(names) & set(WEIGHTS) else [*names, WEIGHTS[0]]
         self.reached = True
         if not self.path.exists():
-            _write(self.path / HUB_MARK, "")
+            write_whole(self.path / HUB_MARK, "")
         names = [file.rfilename for file in info.siblings or []]
-        _write(self.path / "listings" / info.sha, "\n".join(names))
+        write_whole(self.path / "listings" / info.sha, "\n".join(names))
         if info.sha != commit:
-            _write(reference, info.sha)
+            write_whole(reference, info.sha)
         return info.sha, names
 
     def file(self, commit: str, name: str) -> Path:
@@ -166,11 +165,3 @@ def _refusal(address: str, status: int) -> UnreachableError:
     else:
         remedy = "Check the id and revision; a private or gated model needs HF_TOKEN."
     return UnreachableError(f"{address} answered {status}.", remedy)
-
-
-def _write(file: Path, text: str) -> None:
-    """Whole or not at all."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f"{file.name}.{os.getpid()}.draft")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(file)

@@ -19,16 +19,7 @@ from harness.results.run import ANALYSIS_REVISION, ModelResult, Results
 
 
 def gather(outcomes: Sequence[Outcome], plan: Plan) -> Results:
-    results = results_of([_model_result(each, n, plan) for n, each in enumerate(outcomes, 1)], plan)
-    if not any(model.probes or model.linear_probes for model in results.models):
-        return results
-    from harness.analysis.derive import derive  # NumPy is slow to import.
-
-    return derive(results, plan.anchors)
-
-
-def results_of(models: list[ModelResult], plan: Plan) -> Results:
-    return Results(
+    results = Results(
         harness_version=__version__,
         analysis_revision=ANALYSIS_REVISION,
         report_edition=report_edition(),
@@ -41,8 +32,13 @@ def results_of(models: list[ModelResult], plan: Plan) -> Results:
         if plan.recipe
         else None,
         tasks={task: prepared.record for task, prepared in plan.tasks.items()},
-        models=models,
+        models=[_model_result(each, n, plan) for n, each in enumerate(outcomes, 1)],
     )
+    if not any(model.probes or model.linear_probes for model in results.models):
+        return results
+    from harness.analysis.derive import derive  # NumPy is slow to import.
+
+    return derive(results, plan.anchors)
 
 
 def folder_name(number: int, name: str) -> str:

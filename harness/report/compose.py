@@ -66,8 +66,8 @@ def spearman_text(group: "Group") -> str:
             "have both a score here and a published one."
         )
     return (
-        f"Spearman correlation with {found.against}: {found.rho:.3f}, over "
-        f"{plural(len(found.models), 'model')} ({listed(found.models)})."
+        f"Spearman correlation with the published SUPERB Challenge scores: {found.rho:.3f}, "
+        f"over {plural(len(found.models), 'model')} ({listed(found.models)})."
     )
 
 

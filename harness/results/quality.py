@@ -21,6 +21,12 @@ class TrainedProbe(Provenance, ProbeResult):
     # Utterances in train, dev and test.
     split_sizes: dict[str, int]
 
+    @property
+    def winner_at_edge(self) -> bool:
+        """Whether a sweep chose its lowest or highest rate, so that a better may lie outside."""
+        rates = {trial.learning_rate for trial in self.trials}
+        return len(rates) > 1 and self.learning_rate in (min(rates), max(rates))
+
 
 class LinearProbe(Provenance, LinearResult):
     # Whether its extraction was free to use it. `precision` says if that came about.

@@ -168,3 +168,10 @@ def _is_intact(folder: Path) -> bool:
         return bool(json.loads((folder / SEAL_FILE).read_bytes()) == found)
     except (FileNotFoundError, ValueError):
         return False
+
+
+def write_whole(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f"{file.name}.{os.getpid()}.draft")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(file)

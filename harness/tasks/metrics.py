@@ -68,74 +68,29 @@ class Metric:
 _PERCENT = (0, 100)
 _POSITIVE = (0, math.inf)
 
+_error_rate = partial(
+    Metric, unit="%", direction=-1, bounds=_POSITIVE, drift=1.3, training_noise=3.0
+)
+_accuracy = partial(
+    Metric,
+    unit="%",
+    bounds=_PERCENT,
+    tolerance=1.0,
+    drift=3.8,
+    training_noise=3.0,
+    counts_answers=True,
+)
+_loss = partial(Metric, label="loss", digits=3, direction=-1, bounds=_POSITIVE, tolerance=0.02)
 _error = partial(Metric, digits=None, direction=-1, bounds=_POSITIVE, tolerance=0.01)
 _correlation = partial(Metric, digits=3, bounds=(-1, 1), tolerance=0.01)
 
 _METRICS = (
-    Metric(
-        name="wer",
-        label="WER",
-        unit="%",
-        direction=-1,
-        bounds=_POSITIVE,
-        tolerance=1.0,
-        drift=1.3,
-        training_noise=3.0,
-        measure=error_rate("word"),
-    ),
-    Metric(
-        name="cer",
-        label="CER",
-        unit="%",
-        direction=-1,
-        bounds=_POSITIVE,
-        tolerance=0.5,
-        drift=1.3,
-        training_noise=3.0,
-        measure=error_rate("character"),
-    ),
-    Metric(
-        name="bits_per_char",
-        label="loss",
-        unit="bits/char",
-        digits=3,
-        direction=-1,
-        bounds=_POSITIVE,
-        tolerance=0.02,
-        measure=ratio("bits", "symbols"),
-    ),
-    Metric(
-        name="accuracy",
-        label="accuracy",
-        unit="%",
-        bounds=_PERCENT,
-        tolerance=1.0,
-        drift=3.8,
-        training_noise=3.0,
-        counts_answers=True,
-        measure=hits,
-    ),
-    Metric(
-        name="balanced_accuracy",
-        label="balanced accuracy",
-        unit="%",
-        bounds=_PERCENT,
-        tolerance=1.0,
-        drift=3.8,
-        training_noise=3.0,
-        counts_answers=True,
-        measure=balanced_hits,
-    ),
-    Metric(
-        name="bits_per_label",
-        label="loss",
-        unit="bits",
-        digits=3,
-        direction=-1,
-        bounds=_POSITIVE,
-        tolerance=0.02,
-        measure=ratio("bits"),
-    ),
+    _error_rate(name="wer", label="WER", tolerance=1.0, measure=error_rate("word")),
+    _error_rate(name="cer", label="CER", tolerance=0.5, measure=error_rate("character")),
+    _loss(name="bits_per_char", unit="bits/char", measure=ratio("bits", "symbols")),
+    _accuracy(name="accuracy", label="accuracy", measure=hits),
+    _accuracy(name="balanced_accuracy", label="balanced accuracy", measure=balanced_hits),
+    _loss(name="bits_per_label", unit="bits", measure=ratio("bits")),
     Metric(
         name="pesq",
         label="PESQ",

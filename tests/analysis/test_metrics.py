@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.analysis.effective_rank import effective_ranks
-from harness.analysis.sweep import winner_at_edge
-from harness.contract.probes import Output, ProbeResult, Trial
+from harness.contract.probes import Output, Trial
+from harness.results.quality import TrainedProbe
 from harness.tasks.benchmark import PAPER_TASKS
 from harness.tasks.measures import without_text
 from harness.tasks.metrics import METRICS
@@ -85,8 +85,8 @@ def test_an_utterance_without_a_metric_is_left_out_of_that_mean_only():
 )
 def test_only_a_sweeps_outermost_rates_are_at_the_edge(rates, chosen, at_edge):
     trials = [trial(rate=rate) for rate in rates]
-    probe = ProbeResult(task="sid", dev_metric="accuracy", learning_rate=chosen, trials=trials)
-    assert winner_at_edge(probe) is at_edge
+    probe = TrainedProbe.model_construct(learning_rate=chosen, trials=trials)
+    assert probe.winner_at_edge is at_edge
 
 
 def test_effective_rank_counts_equal_directions_and_is_zero_for_a_broken_layer():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.analysis.anchors import Best, SavedAnchors, anchors_of, anchors_text, read_anchors
+from harness.analysis.anchors import Best, SavedAnchors, anchors_of, read_anchors
 from harness.analysis.compare import published_scores
 from harness.analysis.derive import derive
 from harness.analysis.evaluation_cost import evaluation_cost
@@ -27,7 +27,7 @@ def results():
 @pytest.fixture
 def anchors_file(results, tmp_path):
     path = tmp_path / "anchors.json"
-    path.write_text(anchors_text(results))
+    path.write_text(anchors_of(results).model_dump_json())
     return path
 
 

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError
 
+from harness.analysis.anchors import first_fault
 from harness.contract.audio import SAMPLE_RATE
 from harness.contract.base import Record
 from harness.errors import InputError
@@ -50,8 +51,7 @@ class Description(Record):
         try:
             return cls.model_validate_json(file.read_text(encoding="utf-8-sig", errors="replace"))
         except ValidationError as error:
-            first = error.errors()[0]
             raise InputError(
-                f"{file} cannot be read: {': '.join([*map(str, first['loc']), first['msg']])}.",
+                f"{file} cannot be read: {first_fault(error)}.",
                 "Export the model again, or use the release that wrote it.",
             ) from error

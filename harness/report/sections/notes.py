@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.sweep import winner_at_edge
 from harness.report import run_facts as facts
 from harness.report.document import Note
 from harness.report.sections.agreement import checks
@@ -120,7 +119,7 @@ def _probes(results: Results) -> Iterator[Note]:
             "Use --seeds 3 or more to measure it, or --suite linear, which has none.",
         )
     edges = names_by(
-        (task, m.name) for m, task, probe in facts.probed(results) if winner_at_edge(probe)
+        (task, m.name) for m, task, probe in facts.probed(results) if probe.winner_at_edge
     )
     if edges:
         yield Note(

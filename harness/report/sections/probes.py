@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from harness.analysis.evaluation_cost import FORMULA
-from harness.analysis.sweep import winner_at_edge
 from harness.contract.probes import Trial
 from harness.report.charts.axis import linear_axis
 from harness.report.charts.plot import Plot, Series, by_state
@@ -101,7 +100,7 @@ def _curves(results: Results, task: str) -> Plot:
 def _trials(results: Results) -> Iterator[Row]:
     for model, task, probe in probed(results):
         metric = task_metric(results, task, probe.dev_metric)
-        chosen = "yes, at the grid's edge" if winner_at_edge(probe) else "yes"
+        chosen = "yes, at the grid's edge" if probe.winner_at_edge else "yes"
         for trial in probe.trials:
             yield {
                 **_trial_cells(results, model, task, trial),
