@@ -8,15 +8,15 @@ from typing import Literal
 from harness.basics.hashing import value_digest
 from harness.results.run import Environment, ModelResult, Results
 
-Kind = Literal["hardware", "software", "input"]
-Fact = tuple[Kind, str]
+ChangeKind = Literal["hardware", "software", "input"]
+Fact = tuple[ChangeKind, str]
 
 SOFTWARE = {"runtime", "os", "python", "cuda", "lock_sha256", "image_id", "base_digest"}
 
 
 @dataclass(frozen=True)
 class Change:
-    kind: Kind
+    kind: ChangeKind
     what: str
     # None where that run has no such thing.
     original: str | None
@@ -26,7 +26,7 @@ class Change:
 
 def changes(original: Results, again: Results) -> list[Change]:
     """Each change once, with the models that it touches."""
-    touched: dict[tuple[Kind, str, str | None, str | None], list[str]] = defaultdict(list)
+    touched: dict[tuple[ChangeKind, str, str | None, str | None], list[str]] = defaultdict(list)
     later = {model.name: model for model in again.models}
     for first in original.models:
         if (second := later.get(first.name)) is None:

@@ -22,7 +22,7 @@ Verdict = Literal[
     "not reproduced",
     "new",
 ]
-Figure = int | float | str | None
+Value = int | float | str | None
 
 FEATURES_DIGEST = "features.sha256"
 # The largest of a few moves is about two standard deviations, and a run has many figures.
@@ -30,20 +30,20 @@ _DRIFT_MARGIN = 2
 
 
 @dataclass(frozen=True)
-class Row:
+class Difference:
     # Empty for a fact about the whole run.
     model: str
     figure: str
     # None where that run has no such figure.
-    original: Figure
-    again: Figure
+    original: Value
+    again: Value
     verdict: Verdict
     tolerance: float = 0
 
 
 @dataclass(frozen=True)
 class Differences:
-    rows: list[Row]
+    rows: list[Difference]
     changes: list[Change]
 
     @property
@@ -62,7 +62,7 @@ def differences(original: Results, again: Results) -> Differences:
         first, second = before.get(name), after.get(name)
         if first is None or second is None:
             status = [model.status if model else None for model in (first, second)]
-            rows.append(Row(name, "status", status[0], status[1], "not reproduced"))
+            rows.append(Difference(name, "status", status[0], status[1], "not reproduced"))
             continue
         kinds = {change.kind for change in changed if name in change.models}
         # Other hardware or software rounds in other ways. Other inputs are no excuse.
@@ -80,11 +80,11 @@ def _scored_like(older: Results, again: Results) -> Results:
 
 def _rows(
     model: str,
-    before: Mapping[str, Figure],
-    after: Mapping[str, Figure],
+    before: Mapping[str, Value],
+    after: Mapping[str, Value],
     tolerances: Mapping[str, float],
     drift: bool,
-) -> Iterator[Row]:
+) -> Iterator[Difference]:
     for figure in {**before, **after}:
         first, second, tolerance = before.get(figure), after.get(figure), tolerances.get(figure, 0)
         if first is None and second is None:
@@ -92,10 +92,10 @@ def _rows(
         verdict = _verdict(first, second, tolerance)
         if verdict == "different" and figure == FEATURES_DIGEST and drift:
             verdict = "differs with the environment"
-        yield Row(model, figure, first, second, verdict, tolerance)
+        yield Difference(model, figure, first, second, verdict, tolerance)
 
 
-def _verdict(first: Figure, second: Figure, tolerance: float) -> Verdict:
+def _verdict(first: Value, second: Value, tolerance: float) -> Verdict:
     if second is None:
         return "not reproduced"
     if first is None:
@@ -130,12 +130,12 @@ def _score_tolerance(results: Results, tolerances: Mapping[str, float]) -> float
     return 2 * sum(abs(points) * tolerances[key] for key, points in worth.items())
 
 
-def _run_facts(results: Results) -> dict[str, Figure]:
+def _run_facts(results: Results) -> dict[str, Value]:
     return {"utterance set": results.utterance_set.id, "protocol": results.protocol}
 
 
-def _figures(model: ModelResult) -> dict[str, Figure]:
-    figures: dict[str, Figure] = {"status": model.status}
+def _figures(model: ModelResult) -> dict[str, Value]:
+    figures: dict[str, Value] = {"status": model.status}
     if model.cost:
         figures |= _counts(model.cost)
     if model.features:
@@ -150,7 +150,7 @@ def _figures(model: ModelResult) -> dict[str, Figure]:
     return figures | {SCORE: model.score}
 
 
-def _counts(cost: Cost) -> dict[str, Figure]:
+def _counts(cost: Cost) -> dict[str, Value]:
     per_utterance = [each.model_dump(exclude={"state_macs"}) for each in cost.utterances]
     to_states = [each.state_macs for each in cost.utterances]
     return {

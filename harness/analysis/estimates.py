@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.analysis.learning import Figure, Learning, LearningTest
 from harness.analysis.uncertainty import Estimate, Floats, Jackknife
-from harness.analysis.units import SampleSize, Units, jackknives, least_margin, units_of
+from harness.analysis.units import SampleSize, UnitNames, jackknives, least_margin, units_of
 from harness.contract.probes import Output
 from harness.errors import HarnessError
 from harness.results.quality import Layers, Subgroup
@@ -24,7 +24,7 @@ class TaskEstimates:
         task: str,
         record: TaskRecord,
         models: list[ModelResult],
-        units: list[Units],
+        units: list[UnitNames],
         jackknife: Jackknife,
     ) -> None:
         self.task, self.record, self.models = task, record, models

@@ -13,14 +13,14 @@ from harness.results.tasks import TaskRecord
 from harness.tasks.metrics import Metric
 
 # An utterance's units. A mixture or a trial may have two.
-Units = tuple[str, ...]
+UnitNames = tuple[str, ...]
 
 
-def units_of(task: str, record: TaskRecord, utterances: Sequence[str]) -> list[Units]:
+def units_of(task: str, record: TaskRecord, utterances: Sequence[str]) -> list[UnitNames]:
     """What the split kept together, or else the speakers, or else each utterance alone."""
     source = task if record.is_own else record.sources[0].corpus if record.sources else ""
 
-    def units(name: str) -> Units:
+    def units(name: str) -> UnitNames:
         kept = [record.groups[name]] if name in record.groups else record.speakers.get(name, [])
         return tuple(sorted({f"{source} speaker {each}" for each in kept})) or _alone(task, name)
 
@@ -30,7 +30,7 @@ def units_of(task: str, record: TaskRecord, utterances: Sequence[str]) -> list[U
     return [_alone(task, name) for name in utterances] if is_one else found
 
 
-def jackknives(tasks: Sequence[list[Units]]) -> list[Jackknife]:
+def jackknives(tasks: Sequence[list[UnitNames]]) -> list[Jackknife]:
     """Tasks that share speakers share their errors too, which matters to the score."""
     everyone = sorted({name for task in tasks for units in task for name in units})
     positions = {name: position for position, name in enumerate(everyone)}
@@ -40,7 +40,7 @@ def jackknives(tasks: Sequence[list[Units]]) -> list[Jackknife]:
     ]
 
 
-def _alone(task: str, utterance: str) -> Units:
+def _alone(task: str, utterance: str) -> UnitNames:
     return (f"{task} utterance {utterance}",)
 
 
@@ -56,7 +56,7 @@ class SampleSize:
 
     @classmethod
     def of(
-        cls, record: TaskRecord, outputs: Sequence[Output], units: list[Units], weights: Floats
+        cls, record: TaskRecord, outputs: Sequence[Output], units: list[UnitNames], weights: Floats
     ) -> Self:
         if len(set(record.groups.values())) == 1:
             units = [("the only group",)] * len(units)

@@ -88,7 +88,7 @@ def read_results(folder: Path, given: Path) -> Results:
     return results
 
 
-class _Origin(BaseModel):
+class _Versions(BaseModel):
     """All that every release must keep as it is."""
 
     schema_version: int = Field(alias="schema")
@@ -98,13 +98,13 @@ class _Origin(BaseModel):
 
 def _refuse_newer(source: str, text: bytes) -> None:
     with suppress(ValidationError, InvalidVersion):
-        origin = _Origin.model_validate_json(text)
-        if origin.schema_version > SCHEMA_VERSION:
-            sign = f"has schema {origin.schema_version}"
-        elif origin.analysis_revision > ANALYSIS_REVISION:
-            sign = f"has analysis revision {origin.analysis_revision}"
-        elif Version(origin.harness_version) > Version(__version__):
-            sign = f"is of version {origin.harness_version}"
+        versions = _Versions.model_validate_json(text)
+        if versions.schema_version > SCHEMA_VERSION:
+            sign = f"has schema {versions.schema_version}"
+        elif versions.analysis_revision > ANALYSIS_REVISION:
+            sign = f"has analysis revision {versions.analysis_revision}"
+        elif Version(versions.harness_version) > Version(__version__):
+            sign = f"is of version {versions.harness_version}"
         else:
             return
         raise NewerRunError(

@@ -16,7 +16,7 @@ from harness.store.pruning import KINDS, Usage
 
 if TYPE_CHECKING:
     from harness.analysis.compare import Comparison
-    from harness.analysis.differences import Differences, Figure, Row
+    from harness.analysis.differences import Difference, Differences, Value
     from harness.archive.run import Run
 
 
@@ -89,13 +89,13 @@ def present_differences(found: Differences, json: bool) -> None:
     console.print("Reproduced." if found.reproduced else "Not reproduced.", style="bold")
 
 
-def _verdict(row: Row) -> str:
+def _verdict(row: Difference) -> str:
     if row.tolerance and row.verdict != "identical":
         return f"{row.verdict} (±{row.tolerance:.3g})"
     return row.verdict
 
 
-def _shown(figure: Figure) -> str:
+def _shown(figure: Value) -> str:
     if isinstance(figure, str):
         is_digest = len(figure) >= 64 and " " not in figure
         return figure.removeprefix("sha256:")[:12] if is_digest else figure

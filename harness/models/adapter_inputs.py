@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.contract.base import Input
 from harness.contract.model import MOST_FOLDERS_UP, Adapter, Checkpoint, Lookup, Start
 from harness.errors import InputError
-from harness.models.absent_files import Origins
+from harness.models.absent_files import GivenFiles
 from harness.models.adapter_files import adapter_files, may_use_checkpoint_name, strings_in
 from harness.models.checkpoints import local_checkpoint
 from harness.models.targets import Target
@@ -33,7 +33,7 @@ class AdapterInputs:
     # The manifest's `files`, by their paths in the adapter's folder.
     extras: list[Path]
     checkpoint: Checkpoint | None
-    origins: Origins
+    given_files: GivenFiles
 
 
 def adapter_inputs(target: Target, checkpoint: Checkpoint | None, store: Store) -> AdapterInputs:
@@ -73,7 +73,7 @@ def adapter_inputs(target: Target, checkpoint: Checkpoint | None, store: Store) 
         Adapter(folder=folder, file=file.name, function=function),
         [extra.relative_to(file.parent) for extra in extras],
         checkpoint,
-        Origins(folders, given, manifest_file),
+        GivenFiles(folders, given, manifest_file),
     )
 
 

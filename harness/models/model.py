@@ -10,7 +10,7 @@ from harness.contract.model_folder import CONFIG, EXTRACTOR, PROCESSOR
 from harness.environments.families import UPSTREAM_FAMILIES, Family
 from harness.errors import InputError, UnreachableError, suggest
 from harness.fetch.network import offline, without_secrets
-from harness.models.absent_files import Origins, require_absent
+from harness.models.absent_files import GivenFiles, require_absent
 from harness.models.adapter_inputs import adapter_inputs
 from harness.models.checkpoint_format import refuse_other_formats
 from harness.models.checkpoints import local_checkpoint, pinned_file, remote_checkpoint
@@ -32,7 +32,7 @@ class Model:
     spec: ModelSpec
     # Why the weights that were wanted are not here.
     unreachable: UnreachableError | None = None
-    origins: Origins | None = None
+    given_files: GivenFiles | None = None
     cut_from: str | None = None
 
     @property
@@ -54,7 +54,7 @@ class Model:
 
     def require_nothing_withheld(self, loading: Loading) -> None:
         """A result, stored or new, holds only while what its adapter did not find is absent."""
-        require_absent(loading.not_found, self.origins)
+        require_absent(loading.not_found, self.given_files)
 
     def input_digests(self) -> dict[str, str]:
         files: dict[str, Input] = {}
@@ -117,7 +117,7 @@ def _with_adapter(model: Model, target: Target, store: Store) -> Model:
         model,
         manifest=model.manifest.model_copy(update=portable),
         spec=model.spec.model_copy(update=spec),
-        origins=inputs.origins,
+        given_files=inputs.given_files,
     )
 
 

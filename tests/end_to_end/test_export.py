@@ -16,7 +16,7 @@ from harness.analysis.estimates import TaskEstimates
 from harness.cli.present import present_run
 from harness.corpora.decode import decode
 from harness.environments.families import SHARED_LOCK
-from harness.pipeline.exports.answers import READINGS
+from harness.pipeline.exports.answers import DECODINGS
 from harness.tasks.kinds import KINDS
 from tests.end_to_end.support import write_model
 from tests.exports.made import run_readme
@@ -171,4 +171,4 @@ def test_too_few_speakers_to_tell_give_an_export_that_says_so(made, tmp_path, mo
 
 
 def test_every_kind_that_is_exported_can_be_read():
-    assert {name for name, kind in KINDS.items() if kind.exportable} <= READINGS.keys()
+    assert {name for name, kind in KINDS.items() if kind.exportable} <= DECODINGS.keys()

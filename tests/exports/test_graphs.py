@@ -12,7 +12,7 @@ import torch
 from harness.contract.export import INPUT, ONNX_FILE, OUTPUT, check_file
 from harness.corpora.decode import decode
 from harness.errors import HarnessError
-from harness.pipeline.exports.answers import READINGS
+from harness.pipeline.exports.answers import DECODINGS
 from harness.pipeline.exports.description import DESCRIPTION_FILE, Description
 from harness.pipeline.exports.graph import Graph, require_own_answers
 from harness.pipeline.exports.readme import readme
@@ -108,7 +108,7 @@ def test_a_recurrent_adapter_gives_numbers_as_the_readme_says(tmp_path, kind, wi
     (folder / DESCRIPTION_FILE).write_text("{}")
     soundfile.write(folder / "clip.wav", sound(7777)[0], 16_000)
     scores = Graph(folder).scores(decode(folder / "clip.wav"))
-    answer, confidence = READINGS[kind].answer(scores, about)
+    answer, confidence = DECODINGS[kind].answer(scores, about)
     assert (np.size(answer), confidence) == (width, None)
     printed = list(map(float, run_readme(folder, readme(about))))
     assert printed == pytest.approx(np.ravel(answer), abs=1e-5)

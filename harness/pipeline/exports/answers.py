@@ -17,7 +17,7 @@ _BLANK = 0
 
 
 @dataclass(frozen=True)
-class Reading:
+class Decoding:
     # From one clip's scores to its answer, and a confidence if the kind has one.
     answer: Callable[[Scores, Description], tuple[Answer, float | None]]
     # For the README: what the output holds, and the lines that print the answer.
@@ -37,13 +37,13 @@ def _transcript(scores: Scores, about: Description) -> tuple[Answer, float]:
     return " ".join(about.separator.join(symbols).split()), float(spoken.mean())
 
 
-READINGS = {
-    "classification": Reading(
+DECODINGS = {
+    "classification": Decoding(
         _class,
         "`[1, classes]`: log probabilities, in the order of `classes` in model.json",
         'print(about["classes"][scores.argmax()], np.exp(scores.max()))',
     ),
-    "recognition": Reading(
+    "recognition": Decoding(
         _transcript,
         "`[1, frames, symbols]`: CTC's log probabilities, in the order of `classes` in "
         "model.json, where the first is the blank",
@@ -51,12 +51,12 @@ READINGS = {
         "said = path[(np.diff(path, prepend=0) != 0) & (path != 0)]\n"
         'print(*about["separator"].join(about["classes"][each] for each in said).split())',
     ),
-    "regression": Reading(
+    "regression": Decoding(
         lambda scores, _: (float(scores[0]), None),
         "`[1, 1]`: the value, in the labels' unit",
         "print(scores[0])",
     ),
-    "verification": Reading(
+    "verification": Decoding(
         lambda scores, _: (scores.tolist(), None),
         "`[1, width]`: an embedding of length 1. The dot product of two is their trial's score",
         "print(*scores)",

@@ -8,7 +8,7 @@ from harness.basics.paths import user_path
 from harness.corpora.decode import decode
 from harness.corpora.recordings import recordings_under
 from harness.errors import HarnessError, InputError
-from harness.pipeline.exports.answers import READINGS, Answer
+from harness.pipeline.exports.answers import DECODINGS, Answer
 from harness.pipeline.exports.description import Description
 from harness.pipeline.exports.graph import Graph
 
@@ -47,7 +47,7 @@ class Export:
             return _failed(path, str(error))
         except HarnessError as error:
             return _failed(path, f"{path} may be too short or too long for the model. {error}")
-        answer, confidence = READINGS[self._about.kind].answer(scores, self._about)
+        answer, confidence = DECODINGS[self._about.kind].answer(scores, self._about)
         return Prediction(path=str(path), prediction=answer, confidence=confidence, error=None)
 
 

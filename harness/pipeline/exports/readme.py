@@ -1,6 +1,6 @@
 """An export's README."""
 
-from harness.pipeline.exports.answers import READINGS
+from harness.pipeline.exports.answers import DECODINGS
 from harness.pipeline.exports.description import Description
 from harness.report.escaping import markdown
 
@@ -44,6 +44,6 @@ def readme(about: Description) -> str:
         state=about.state,
         clips=about.clips,
         cautions="".join(f"\n\n**{markdown(each)}**" for each in about.cautions),
-        output=READINGS[about.kind].output,
-        lines=READINGS[about.kind].lines,
+        output=DECODINGS[about.kind].output,
+        lines=DECODINGS[about.kind].lines,
     )

@@ -20,7 +20,7 @@ from harness.worker.upstreams.shape import Shape
 from harness.worker.upstreams.upstream import Upstream
 
 
-class _Probe(nn.Module):
+class _MixAndHead(nn.Module):
     def __init__(self, task: str, shape: Shape) -> None:
         super().__init__()
         self._task = task
@@ -40,7 +40,7 @@ def measure_latency(
     waveform: Callable[[Length], Tensor],
     device: Device,
 ) -> dict[str, Latency]:
-    probes = {task: _Probe(task, shape).to(device).eval() for task in PAPER_TASKS}
+    probes = {task: _MixAndHead(task, shape).to(device).eval() for task in PAPER_TASKS}
     with torch.inference_mode(), fastest_kernels():
         longest = waveform(max(lengths, key=lambda each: each.samples)).to(device)
         # These passes are also the warm-up.
@@ -71,7 +71,7 @@ def now(device: Device) -> float:
     return time.perf_counter()
 
 
-def _peak_bytes(upstream: Upstream, probe: _Probe, waveform: Tensor, device: Device) -> int:
+def _peak_bytes(upstream: Upstream, probe: _MixAndHead, waveform: Tensor, device: Device) -> int:
     """The weights, and the most that torch's allocator held on top of them."""
     weights = sum(each.bytes for each in (*find_weights(upstream), *find_weights(probe)))
     if device == "cuda":

@@ -17,7 +17,7 @@ from harness.worker.extract.kernels import fast_kernels
 from harness.worker.extract.precision import bfloat16_if_harmless
 from harness.worker.extract.shared_products import SHORT, groups, interleaved
 from harness.worker.extract.states import Extractor
-from harness.worker.extract.storing import Stored, StoreOne, store_features
+from harness.worker.extract.storing import StoredUtterance, StoreOne, store_features
 from harness.worker.processes import CAN_FORK, count_processes, in_pool, in_processes
 from harness.worker.progress import report_progress
 from harness.worker.upstreams.file_hooks import EXTRACTION_THREAD
@@ -60,14 +60,14 @@ def extract(job: ExtractJob, folder: Path) -> ExtractResult:
         precision: Precision = "float32"
         if tuned and job.bfloat16:
             precision = kernels.enter_context(bfloat16_if_harmless(extractor, audio))
-        schedule = partial(
+        store_all = partial(
             _on_all_cores,
             job,
             audio,
             extractor.shape.stride,
             share=tuned and upstream.is_from_library,
         )
-        stored = store_features(extractor, audio, folder, schedule, report_progress)
+        stored = store_features(extractor, audio, folder, store_all, report_progress)
     return stored.model_copy(update={"precision": precision})
 
 
@@ -79,7 +79,7 @@ def _on_all_cores(
     pending: list[int],
     *,
     share: bool,
-) -> Iterator[Stored]:
+) -> Iterator[StoredUtterance]:
     utterances = audio.utterances
     frames = {index: utterances[index].samples // stride for index in pending}
     short = {index: count for index, count in frames.items() if share and count <= SHORT}
@@ -87,7 +87,7 @@ def _on_all_cores(
     # The shortest and the longest fail at once if any will, and the processes finish together.
     batches = batches[-1:] + batches[:-1]
 
-    def work(number: int) -> list[Stored]:
+    def work(number: int) -> list[StoredUtterance]:
         first, *_ = batch = batches[number]
         return interleaved([partial(store, i) for i in batch]) if first in short else [store(first)]
 

@@ -13,16 +13,16 @@ from harness.worker.extract.states import Extractor
 from harness.worker.progress import Report
 
 # An utterance's index, and what was stored of it.
-Stored = tuple[int, UtteranceFeatures]
-StoreOne = Callable[[int], Stored]
+StoredUtterance = tuple[int, UtteranceFeatures]
+StoreOne = Callable[[int], StoredUtterance]
 # As `map` does, but in any order. It is given the indices of the longest utterances first.
-Schedule = Callable[[StoreOne, list[int]], Iterable[Stored]]
+StoreAll = Callable[[StoreOne, list[int]], Iterable[StoredUtterance]]
 
 _LABEL = "extracting"
 
 
 def store_features(
-    extractor: Extractor, audio: AudioSet, path: Path, schedule: Schedule, report: Report
+    extractor: Extractor, audio: AudioSet, path: Path, store_all: StoreAll, report: Report
 ) -> ExtractResult:
     utterances, form = audio.utterances, extractor.job.form
     folder = FeatureFolder(path, form, extractor.shape, len(utterances))
@@ -32,7 +32,7 @@ def store_features(
             done[index] = features
             report(_LABEL, len(done), len(utterances))
 
-    def store(index: int) -> Stored:
+    def store(index: int) -> StoredUtterance:
         utterance = utterances[index]
         with torch.inference_mode():
             states = extractor.states(utterance, audio.waveform(utterance))
@@ -43,7 +43,7 @@ def store_features(
     pending = [index for index in range(len(utterances)) if index not in done]
     folder.require_space([utterances[index] for index in pending], extractor.stored_type.itemsize)
     pending.sort(key=lambda index: -utterances[index].samples)
-    for index, features in schedule(store, pending):
+    for index, features in store_all(store, pending):
         folder.record(features)
         done[index] = features
         report(_LABEL, len(done), len(utterances))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from harness.worker.linear.frames import Batch, Reader, at_most
+from harness.worker.linear.frames import Batch, RowReader, at_most
 from harness.worker.linear.minimise import minimise
 from harness.worker.linear.moments import Standardised, penalised
 from harness.worker.linear.transcripts import Transcripts
@@ -39,7 +39,7 @@ class Alignment:
 
 
 def align(
-    train: list[Batch], read: Reader, moments: Standardised, transcripts: Transcripts
+    train: list[Batch], read: RowReader, moments: Standardised, transcripts: Transcripts
 ) -> dict[Batch, Alignment]:
     weight, bias = _fit_aligner(at_most(train, _MOST_MINUTES), read, moments, transcripts)
     alignments = {}
@@ -51,7 +51,7 @@ def align(
 
 
 def _fit_aligner(
-    train: list[Batch], read: Reader, moments: Standardised, transcripts: Transcripts
+    train: list[Batch], read: RowReader, moments: Standardised, transcripts: Transcripts
 ) -> tuple[Tensor, Tensor]:
     factor = penalised(moments.correlation, _DAMPED_SHARE * len(moments.mean))
     identity = torch.eye(len(factor))

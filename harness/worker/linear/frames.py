@@ -88,7 +88,7 @@ def at_most(batches: list[Batch], minutes: float) -> list[Batch]:
     return batches[:: math.ceil(sum(batch.seconds for batch in batches) / 60 / minutes)]
 
 
-class Reader:
+class RowReader:
     """Reads one state. It keeps the first examples, which for a small task are all of them."""
 
     def __init__(self, frames: Frames, state: State) -> None:

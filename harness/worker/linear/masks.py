@@ -15,7 +15,7 @@ from harness.worker.fitting.shared_progress import SharedProgress
 from harness.worker.fitting.signals import UnmeasurableError, require_sound, si_sdr_improvement
 from harness.worker.fitting.stored import Stored
 from harness.worker.linear.bands import BANDS, HOP, Mixture
-from harness.worker.linear.frames import Batch, Frames, Reader
+from harness.worker.linear.frames import Batch, Frames, RowReader
 from harness.worker.linear.moments import Standardised, solve, training_moments
 from harness.worker.linear.probe import Fit
 from harness.worker.onednn import linear
@@ -48,7 +48,7 @@ class Masks:
         )
 
     def fit(self, state: int | None) -> list[Fit]:
-        read = Reader(self._frames, state)
+        read = RowReader(self._frames, state)
 
         def with_targets(batch: Batch) -> Tensor:
             targets = torch.cat(list(map(self._targets, batch.positions)))
@@ -58,7 +58,7 @@ class Masks:
         folds = zip(self._job.folds, moments, strict=True)
         return [self._fit_fold(fold, read, each) for fold, each in folds]
 
-    def _fit_fold(self, fold: Fold, read: Reader, moments: Standardised) -> Fit:
+    def _fit_fold(self, fold: Fold, read: RowReader, moments: Standardised) -> Fit:
         def gains(ridge: _Map, positions: list[int]) -> Iterator[tuple[int, Tensor]]:
             for batch in self._frames.batches(positions):
                 predicted = linear(read(batch), *ridge).clamp_(0, 1)

@@ -15,7 +15,7 @@ from harness.worker.fitting.shared_progress import SharedProgress
 from harness.worker.fitting.stored import Stored
 from harness.worker.linear.alignment import Alignment, align
 from harness.worker.linear.ctc import BLANK, SYMBOLS
-from harness.worker.linear.frames import Batch, Frames, Reader, at_most
+from harness.worker.linear.frames import Batch, Frames, RowReader, at_most
 from harness.worker.linear.minimise import minimise
 from harness.worker.linear.moments import Standardised, solve, training_moments
 from harness.worker.linear.probe import FinalProbe, Fit
@@ -87,7 +87,7 @@ class Recognition:
         cuts = job.cuts or [stored.layers]
 
         def align_cut(cut: int) -> list[_Alignments]:
-            read = Reader(self._frames, slice(cut))
+            read = RowReader(self._frames, slice(cut))
             (moments,) = workers(partial(training_moments, self._frames), [read])
 
             def align_fold(fold: int) -> _Alignments:
@@ -101,7 +101,7 @@ class Recognition:
         self._alignments = dict(zip(cuts, aligned, strict=True))
 
     def fit(self, state: int | None) -> list[Fit]:
-        read = Reader(self._frames, state)
+        read = RowReader(self._frames, state)
         moments = training_moments(self._frames, read)
         # Without features, no alignment makes a difference.
         cuts: Sequence[int | None]
@@ -113,7 +113,7 @@ class Recognition:
         ]
 
     def fit_all(self, state: int) -> FinalProbe:
-        read = Reader(self._frames, state)
+        read = RowReader(self._frames, state)
         moments = enumerate(training_moments(self._frames, read))
         folds = [self._tune(fold, None, read, each) for fold, each in moments]
         best = int(torch.tensor([each.losses for each in folds]).sum(0).argmin())
@@ -132,12 +132,12 @@ class Recognition:
         return FinalProbe(scores, alphabet)
 
     def _probes(
-        self, fold: int, cut: int | None, read: Reader, moments: Standardised
+        self, fold: int, cut: int | None, read: RowReader, moments: Standardised
     ) -> list[_Discriminant]:
         alignments = self._alignments[cut or max(self._alignments)][fold]
         return list(_discriminants(alignments, read, moments, self._transcripts[fold]))
 
-    def _tune(self, fold: int, cut: int | None, read: Reader, moments: Standardised) -> _Tuned:
+    def _tune(self, fold: int, cut: int | None, read: RowReader, moments: Standardised) -> _Tuned:
         probes, transcripts = self._probes(fold, cut, read, moments), self._transcripts[fold]
         dev = self._frames.batches(self._job.folds[fold].dev)
         calibration = _calibrate(probes[0], at_most(dev, _CALIBRATION_MINUTES), read, transcripts)
@@ -152,7 +152,7 @@ class Recognition:
         )
         return _Tuned(probes, [dict(zip(positions, b, strict=True)) for b in bits], calibration)
 
-    def _fit_fold(self, fold: int, cut: int | None, read: Reader, moments: Standardised) -> Fit:
+    def _fit_fold(self, fold: int, cut: int | None, read: RowReader, moments: Standardised) -> Fit:
         transcripts, parts = self._transcripts[fold], self._job.folds[fold]
         tuned = self._tune(fold, cut, read, moments)
         best = tuned.losses.index(min(tuned.losses))
@@ -194,7 +194,7 @@ class Recognition:
 
 def _discriminants(
     alignments: _Alignments,
-    read: Reader,
+    read: RowReader,
     moments: Standardised,
     transcripts: Transcripts,
 ) -> Iterator[_Discriminant]:
@@ -224,7 +224,7 @@ def _discriminants(
 
 
 def _calibrate(
-    probe: _Discriminant, dev: list[Batch], read: Reader, transcripts: Transcripts
+    probe: _Discriminant, dev: list[Batch], read: RowReader, transcripts: Transcripts
 ) -> Tensor:
     """The scale of the symbols' scores, that of the blank's, and the blank's bias."""
     scored = [(batch, probe.scores(read(batch))) for batch in dev]

@@ -31,7 +31,7 @@ def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
     results = workers(probe.fit, [None, *range(stored.layers)])
     featureless = next(results)
     dev_featureless, dev_weights = _dev_sums(job, featureless)
-    choices = {cut: _Choice() for cut in job.cuts or [stored.layers]}
+    choices = {cut: _BestStates() for cut in job.cuts or [stored.layers]}
     for state, fits in enumerate(results):
         for cut, choice in choices.items():
             if state < cut:
@@ -54,7 +54,7 @@ def probe_every_state(job: LinearJob, folder: Path) -> LinearResult:
 
 
 @dataclass
-class _Choice:
+class _BestStates:
     """The states so far, and each fold's best of them on dev."""
 
     states: list[StateResult] = field(default_factory=list)

@@ -37,9 +37,9 @@ _REMEDIES: dict[type[Exception], str] = {
 def load_adapter(
     spec: ModelSpec, adapter: Adapter, unchanged: Unchanged, device: Device
 ) -> Upstream:
-    workspace, draws = workspace_for(adapter, spec.checkpoint), RandomWeightTracker()
+    workspace, tracker = workspace_for(adapter, spec.checkpoint), RandomWeightTracker()
     build = partial(_build, spec, adapter, workspace, device)
-    model = build() if spec.random_weights else draws.follow(build)
+    model = build() if spec.random_weights else tracker.follow(build)
 
     def read_states(module: nn.Module, waveform: Tensor) -> object:
         # Its weights may be mapped from their file, or read only now.
@@ -60,9 +60,9 @@ def load_adapter(
     is_prefix = spec.depth is not None and _cut(model, trial, spec.depth)
     why_untrained = None
     if not spec.random_weights:
-        why_untrained = draws.why_untrained(model, trial, has_read=bool(workspace.watch.read))
+        why_untrained = tracker.why_untrained(model, trial, has_read=bool(workspace.watch.read))
     remarks = [why_untrained] if why_untrained else []
-    if draws.gave_up and not why_untrained:
+    if tracker.gave_up and not why_untrained:
         remarks.append("Whether the adapter loads all of its weights could not be checked.")
     is_unread = workspace.watch.read.isdisjoint(map(str, workspace.checkpoint_files))
     if workspace.checkpoint and is_unread:

@@ -97,8 +97,10 @@ class RandomWeightTracker(TorchDispatchMode):
             sources = []
         elif name.endswith("_as") or name == "to":
             sources = sources[:1]
-        draws = self._is_building and torch.Tag.nondeterministic_seeded in getattr(func, "tags", ())
-        if draws or self._holds(sources):
+        is_random = self._is_building and torch.Tag.nondeterministic_seeded in getattr(
+            func, "tags", ()
+        )
+        if is_random or self._holds(sources):
             self._lost_track |= isinstance(output, torch.ScriptObject)
             for storage in _storages(output):
                 self._drawn.setdefault(storage, storage.nbytes())
