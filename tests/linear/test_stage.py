@@ -8,15 +8,15 @@ from harness.contract.base import RESULT_FILE
 from harness.contract.linear import Fold, LinearResult, cut_file
 from harness.environments.families import Family
 from harness.errors import InputError
-from harness.tasks.kinds import KINDS
 from harness.tasks.metrics import METRICS
 from harness.worker.linear import frames
 from tests.linear.problems import LAYERS, TELLING, clips_of, linear_job, rotated_folds, run, value
 
-every_kind = pytest.mark.parametrize("kind", KINDS)
 # The least that the telling state must gain over no features, and the most that noise may lose.
 GAIN = {"recognition": 2, "classification": 2, "enhancement": 5, "separation": 5}
 SLACK = 0.15
+# Regression and verification have files of their own.
+every_kind = pytest.mark.parametrize("kind", GAIN)
 
 
 def job_of(folder, kind, clips, **settings):
