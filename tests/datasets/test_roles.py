@@ -71,6 +71,10 @@ def ordinary(rows, seed):
         checked=lambda n: rng.choice(["yes", "no"]),
         loudness=lambda n: round(rng.uniform(-30, -10), 1),
         guess=lambda n: rows[n]["label"],
+        annotator=lambda n: f"A{rng.randrange(6)}",
+        city=lambda n: rng.choice(["Lyon", "Oslo", "Pune", "Lima", "Kobe", "Graz", "Cork"]),
+        date=lambda n: f"2021-03-{rng.randrange(10, 20)}",
+        pitch=lambda n: rng.randrange(100, 115),
     )
 
 
@@ -88,7 +92,7 @@ def test_a_person_by_another_name_is_the_speaker(people, table, name):
     assert meaning(read(table(renamed(people, speaker=name)))) == clean
 
 
-@pytest.mark.parametrize("name", ["vp", "ID", "sample_id", "Sprecher", "who is it", "話者"])
+@pytest.mark.parametrize("name", ["vp", "ID", "sample_id", "Proband", "who is it", "被験者"])
 def test_a_column_within_which_the_label_never_varies_is_asked_about(people, table, name):
     rows = [row | {"speaker": "abcdefghijkl"[n % 12] * 2} for n, row in enumerate(people)]
     path = table(renamed(rows, speaker=name))
@@ -103,6 +107,47 @@ def test_ids_are_asked_about_where_no_speaker_is_known(people, table):
     rows = adding(people, label=lambda n: "abc"[n // 40], vp=lambda n: f"VP{n % 10:02}")
     assert read(table(rows)).reading == "path, label, speaker; passed over: vp"
     assert "group=vp" in options_offered(table(without(rows, "speaker")))
+
+
+NAMES = ["Ada", "Bo", "Chen", "Dara", "Emil", "Fay", "Goran", "Hana"]
+
+
+@pytest.mark.parametrize(
+    ("who", "answer"),
+    [
+        (lambda n: NAMES[n % 8], {"label": lambda n: "abc"[n % 3]}),
+        (lambda n: NAMES[n % 8], {"text": lambda n: f"it is {n} now"}),
+        (lambda n: 7 * (n // 17), {"label": lambda n: "abc"[n % 3]}),
+        (lambda n: NAMES[n % 4], {"label": lambda n: "ab"[(n + (n % 7 == 0)) % 2]}),
+        (lambda n: NAMES[n % 4], {"value": lambda n: n % 4 + n % 11 / 7}),
+    ],
+    ids=["many names", "with transcripts", "numbers in runs", "mostly one label", "like amounts"],
+)
+def test_people_under_any_name_are_asked_about_though_their_labels_vary(people, table, who, answer):
+    rows = adding(without(people, "speaker", "label"), wer=who, **answer)
+    assert options_offered(table(rows)) == ["group=wer", "ignore=wer"]
+
+
+def test_one_word_for_every_speaker_hides_no_people(people, table):
+    rows = adding(people, speaker=lambda n: "CHI", child_id=lambda n: n % 12)
+    assert len({row.group for row in read(table(rows)).rows}) == 12
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("speaker", {"column": ["label=speaker"]}),
+        ("patient", {"column": ["label=patient"]}),
+        ("Sprecher", {"task": "sprecher"}),
+        ("label", {"task": "speaker_id"}),
+        ("label", {"task": "sid"}),
+    ],
+)
+def test_people_who_are_learned_are_numbered_however_they_are_asked_for(
+    people, table, name, options
+):
+    data = load(table(renamed(without(people, "label"), speaker=name)), **options)
+    assert set(data.labels.values()) == {f"speaker-{n:02}" for n in range(1, 13)}
 
 
 def test_only_what_joins_speakers_matters_beside_them(people, table):
@@ -153,6 +198,7 @@ def test_a_split_is_known_by_its_values(people, table, name):
     [
         ("usage", ("Training", "PublicTest"), False),
         ("phase", ("train", "held-out"), False),
+        ("conjunto", ("entrenamiento", "prueba"), False),
         ("part", ("tr", "tt"), True),
         ("is_test", (0, 1), True),
         ("inTrain", (True, False), True),
@@ -223,6 +269,8 @@ def timed(segments, start, end, scale=1, duration=False):
         ("start", "stop", 16_000),
         ("start_sample", "end_sample", 16_000),
         ("seg_start", "seg_len", 1, True),
+        ("start_ms", "dur", 1000, True),
+        ("start", "length", 16_000, True),
     ],
     ids=str,
 )
@@ -244,6 +292,7 @@ def test_times_as_pandas_writes_them_and_a_duration_in_milliseconds(segments, ta
     rows = [row | {k: f"0 days 00:00:{row[k]:09.6f}" for k in ("start", "end")} for row in segments]
     assert meaning(read(table(rows))) == clean
     assert read(table(adding(rows, end=lambda n: "NaT"))).rows[3].end is None
+    assert read(table(adding(rows, start=lambda n: "0 days"))).rows[3].start == 0
     rows = adding(without(segments, "end"), **{"Duration (ms)": lambda n: 250})
     assert meaning(read(table(rows))) == clean
 
@@ -256,6 +305,8 @@ def test_times_as_pandas_writes_them_and_a_duration_in_milliseconds(segments, ta
         (("von", "bis"), ["start=von", "end=bis"]),
         (("start", "Dauer", 1, True), ["duration=Dauer"]),
         (("start", "end", 1000), ["end=end:ms"]),
+        (("start_ms", "Dauer", 1000, True), ["duration=Dauer"]),
+        (("start_sample", "num_samples", 16_000, True), ["duration=num_samples"]),
     ],
     ids=str,
 )
@@ -279,6 +330,14 @@ def test_times_within_the_recording_that_a_clip_was_cut_from(people, table):
     assert meaning(read(table(rows))) == clean
 
 
+def test_a_start_that_is_no_place_in_a_recording(people, table):
+    clean = meaning(read(table(people)))
+    rows = adding(people, start_time=lambda n: "2021-03-01 10:15:00", onset=lambda n: "ptk"[n % 3])
+    assert meaning(read(table(rows))) == clean
+    path = table(adding(people, start_time=lambda n: f"10:15:{n % 60:02}"))
+    assert meaning(read(path, column=options_offered(path))) == clean
+
+
 @pytest.fixture
 def calls(tmp_path):
     sides = np.random.default_rng(0).integers(-9000, 9000, (16_000 * 6, 2), np.int16)
@@ -289,13 +348,25 @@ def calls(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("sides", ["01", "12", "AB", ("left", "right")])
+@pytest.mark.parametrize("sides", ["01", "12", "AB", ("left", "right"), ("ch1", "Ch 2")])
 def test_a_channel_is_picked(calls, table, sides):
     rows = adding(calls, channel=lambda n: sides[n % 2])
     assert [row.channel for row in read(table(rows)).rows] == [0, 1] * 6
-    path = table(renamed(rows, channel="Kanal"))
-    assert options_offered(path) == ["channel=Kanal", "ignore=Kanal"]
-    assert [row.channel for row in read(path, column=["channel=Kanal"]).rows] == [0, 1] * 6
+    path = table(renamed(rows, channel="Spur"))
+    assert options_offered(path) == ["channel=Spur", "ignore=Spur"]
+    assert [row.channel for row in read(path, column=["channel=Spur"]).rows] == [0, 1] * 6
+
+
+def test_a_channel_is_not_mixed_down_for_its_odd_spelling(calls, table):
+    path = table(adding(calls, channel=lambda n: ("gauche", "droite")[n % 2]))
+    assert options_offered(path) == ["ignore=channel"]
+
+
+def test_sides_are_asked_about_where_each_file_has_one_row(tmp_path, table):
+    for n in range(6):
+        soundfile.write(tmp_path / f"{n}.wav", np.full((160, 2), n / 9), 16_000)
+    rows = [{"path": f"{n}.wav", "label": "ab"[n > 2], "Spur": "LR"[n % 2]} for n in range(6)]
+    assert options_offered(table(rows)) == ["channel=Spur", "ignore=Spur"]
 
 
 def test_a_channel_that_may_count_from_0_or_1_is_asked_about(calls, segments, table):
@@ -311,6 +382,15 @@ def test_a_tasks_name_picks_its_column(people, table):
     assert facts(load(path, task="speaker")) == facts(load(f"{path}:speaker"))
     assert read(f"{path}:label", task="gender").column == "label"
     assert read(path, task="path").column == "label"
+
+
+@pytest.mark.parametrize(
+    ("task", "name"), [("gender", "speaker_gender"), ("intent", "intentClass")]
+)
+def test_a_task_named_nearly_as_a_column_learns_no_other_unasked(people, table, task, name):
+    path = table(adding(people, **{name: lambda n: "fm"[n % 12 < 6]}))
+    assert f"{path}:{name}" in refusal(path, task=task)
+    assert read(path, task="mood").column == "label"
 
 
 @pytest.mark.parametrize(

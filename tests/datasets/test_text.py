@@ -33,6 +33,7 @@ AWKWARD = "aEß'’`.-% \u0301\u00a0\u200b\u200c\u200d\u200f\u0640میकष\u09
         ("Col·legi", "col·legi"),
         ("သူ၏ စာအုပ်။", "သူ၏ စာအုပ်"),
         ("WE LEFT <COMMA> THEN ATE <PERIOD>", "we left then ate"),
+        ("so {BREATH} yes", "so yes"),
         ("[noise]so[door slams]yes <unk><unk> \uff3b笑\uff3d", "so yes"),
         ("if a < b or c > d", "if a < b or c > d"),
         ("one\ttwo\nthree", "one two three"),

@@ -30,7 +30,9 @@ def requested_column(roles: Roles) -> str | None:
     """The column that PATH:COLUMN, --column or the task's own name picks."""
     sheet, speaker = roles.sheet, roles.one("speaker")
     declared = next(filter(None, map(roles.one, ANSWERS)), None)
-    if sheet.asked and role_of(sheet.asked) == "speaker" and not declared:
+    task = plain(sheet.dataset.task)
+    is_for_speakers = role_of(sheet.asked or {"sid": "speaker"}.get(task, task)) == "speaker"
+    if is_for_speakers and not declared and (sheet.asked or sheet.dataset.kind != "verification"):
         if speaker and sheet.values(speaker):
             return speaker
         # The labels are speakers' names, as those of class folders may be.
@@ -46,11 +48,8 @@ def requested_column(roles: Roles) -> str | None:
                 "Name one of them, after the path or with --column.",
             )
         return declared or asked
-    task = plain(sheet.dataset.task)
     if declared or sheet.dataset.kind == "verification":
         return declared
-    if role_of(task) == "speaker" and speaker and sheet.values(speaker):
-        return speaker
     learnable = [k for k in roles.unused() if role_of(k) in (None, "label", "topic", "text")]
     names = (task, f"{task}s", task.removesuffix("s"))
     return next((k for k in names if k in [*learnable, speaker] and sheet.values(k)), None)
@@ -104,6 +103,12 @@ def _only_answer(roles: Roles, kind: str | None) -> str:
         "regression": values or roles.hinted("amount") or classes,
         "recognition": texts,
     }[kind]
+    # The task `gender` may be meant for the column speaker_gender, and `intent` for intent_class.
+    task = " ".join(words_of(sheet.dataset.task))
+    alike = re.compile(rf"(.* )?{re.escape(task)}( class| label| category| name)?")
+    namesakes = [k for k in roles.open() if alike.fullmatch(" ".join(words_of(sheet.names[k])))]
+    if task and not kind:
+        found = [key for key in namesakes if not role_of(key) and key not in found] + found
     # Nothing can be learned from a column that says the same of every utterance.
     varied = [key for key in found if len(set(map(as_name, sheet.values(key)))) > 1] or found[:1]
     if len(varied) == 2 and part_alike(*map(sheet.column, varied)):

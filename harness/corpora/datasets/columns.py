@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import Literal
@@ -15,7 +16,7 @@ Role = Literal[
 ]
 Hint = Literal[
     "person", "source", "split", "fold", "start", "end", "duration", "channel",
-    "class", "amount", "item", "detail",
+    "class", "amount", "item", "setting", "detail",
 ]  # fmt: skip
 # "eval" is dev beside a test split, and otherwise test.
 WrittenSplit = Split | Literal["eval"]
@@ -42,21 +43,26 @@ _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()
 # A hint settles nothing by itself: the column's values have to bear it out.
 _HINTS: dict[Hint, str] = {
     "person": "speaker spk spkr talker actor participant subject subj patient person user caller "
-    "child infant singer reader informant volunteer individual pid",
+    "child infant singer reader informant volunteer individual pid "
+    "sprecher spreker locuteur hablante locutor falante parlante 说话人 話者 화자 диктор",
     "source": "group source src session recording rec call conversation dialog dialogue meeting "
-    "interview video episode chapter file original family",
+    "interview video episode chapter file original family url",
     "split": "split partition",
     "fold": "fold kfold cv cvfold",
     "start": "start begin beg onset from tmin xmin tstart tbeg",
     "end": "end stop finish offset to until till tmax xmax tend",
     "duration": "duration dur length len",
-    "channel": "channel chan ch side",
+    "channel": "channel chan ch side kanal canal",
     "class": "label class category cat type band bin target digit",
     "amount": "value age mos score rating severity arousal activation valence dominance height "
     "weight year intelligibility fluency quality snr confidence",
-    "item": "utterance utt segment sample take repetition rep trial attempt row index idx line",
-    "detail": "note comment remark description gender sex date timestamp vote upvote downvote rate "
-    "sr samplerate size byte bit depth format codec channels count licence license url sentence "
+    "item": "utterance utt segment sample take repetition rep trial attempt row index idx line "
+    "item stimulus vowel syllable",
+    "setting": "annotator rater labeler labeller listener judge coder transcriber reviewer by "
+    "site location place city region country room environment noise condition device mic "
+    "microphone task style topic domain genre version date day",
+    "detail": "note comment remark description gender sex timestamp vote upvote downvote rate "
+    "sr samplerate size byte bit depth format codec channels count licence license sentence "
     "prompt phrase text transcript transcription locale language lang",
 }
 _HINTED = {word: hint for hint, words in _HINTS.items() for word in words.split()}
@@ -77,12 +83,14 @@ _TIME = re.compile(
 
 _DECIMAL = r"(?:\d{1,30}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?0*\d\d?)?"
 _NUMBER = re.compile(rf"[-+]?{_DECIMAL}")
-_CLOCK = re.compile(rf"(?:(\d) days?,? )?(?:(?:(\d{{1,3}}):)?(\d{{1,4}}):)?\+?({_DECIMAL})")
+_CLOCK = re.compile(rf"(?:(\d) days?,? )?(?:(?:(\d{{1,3}}):)?(\d{{1,4}}):)?\+?({_DECIMAL})|0 days")
 
 _SPLIT_WORDS: dict[WrittenSplit, str] = {
-    "train": "train training trn",
-    "dev": "dev devel development val valid validation",
-    "test": "test testing tst",
+    "train": "train training trn entrenamiento treino treinamento entraînement apprentissage "
+    "训练 训练集",
+    "dev": "dev devel development val valid validation validación validação validierung "
+    "验证 验证集",
+    "test": "test testing tst prueba teste 测试 测试集",
     "eval": "eval evaluation",
 }
 _SPLITS = {word: split for split, words in _SPLIT_WORDS.items() for word in words.split()}
@@ -148,6 +156,15 @@ def is_mostly(holds: Callable[[str], bool], cells: list[str]) -> bool:
     return sum(map(holds, first)) >= 0.8 * len(first) > 0
 
 
+def read_or_none(read: Callable[[str], float], cells: list[str]) -> list[float | None]:
+    """A cell that cannot be read is named later, with its line."""
+    found = {}
+    for cell in set(cells):
+        with suppress(InputError):
+            found[cell] = read(cell)
+    return list(map(found.get, cells))
+
+
 def is_number(written: str) -> bool:
     return bool(_NUMBER.fullmatch(_in_ascii(written)))
 
@@ -165,7 +182,7 @@ def is_time(written: str) -> bool:
 
 
 def seconds(written: str) -> float:
-    """75.5, 75,5, 1:15.5, 0:01:15.5 or, as pandas writes it, 0 days 00:01:15.5."""
+    """75.5, 75,5, 1:15.5, 0:01:15.5 or, as pandas writes it, 0 days 00:01:15.5 and 0 days."""
     _refuse_a_comma_in_doubt(written, "time")
     clock = _CLOCK.fullmatch(_in_ascii(written))
     if not clock:

@@ -1,10 +1,20 @@
 """Finds the columns that say which utterances belong together."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import groupby
+from pathlib import Path
 
-from harness.corpora.datasets.columns import is_called_an_id, plain, role_of
+from harness.corpora.datasets.columns import (
+    is_called_an_id,
+    is_number,
+    number,
+    plain,
+    read_or_none,
+    role_of,
+)
 from harness.corpora.datasets.dividing import given_parts
 from harness.corpora.datasets.finding import Files
 from harness.corpora.datasets.names import TRUTHS, as_name, merged, part_alike
@@ -13,6 +23,8 @@ from harness.corpora.datasets.roles import Roles
 _OF_GROUPS = ("person", "source")
 # Fewer values than this are more likely kinds of people than people.
 _FEWEST_GROUPS = 4
+# More words than this are as likely names as kinds.
+_MOST_KINDS = 5
 _SERIAL = re.compile(r"[^\W\d]{1,12}[-_ ]?\d+|[0-9a-f]{8}[0-9a-f-]*", re.IGNORECASE)
 
 
@@ -20,9 +32,11 @@ def find_speaker(roles: Roles) -> None:
     sheet = roles.sheet
     if roles.one("speaker"):
         return
-    named = roles.named("speaker")
+    # A column of people that is to be learned still names people.
+    keys = [*roles.open(), *roles.columns["label"]]
+    named = [key for key in keys if role_of(key) == "speaker"]
     found = [key for key in named if sheet.values(key)]
-    for key in [] if found else roles.hinted("person"):
+    for key in [] if found else [key for key in keys if roles.hint(key) == "person"]:
         values = set(map(as_name, sheet.values(key)))
         if len(values) > 2 or (values and is_called_an_id(sheet.names[key])):
             found.append(key)
@@ -35,7 +49,8 @@ def find_speaker(roles: Roles) -> None:
 
 
 def _wanted(roles: Roles) -> set[str]:
-    return {plain(roles.sheet.asked or ""), plain(roles.sheet.dataset.task)}
+    sheet = roles.sheet
+    return {plain(sheet.asked or ""), plain(sheet.dataset.task), *roles.columns["label"]}
 
 
 def find_groups(roles: Roles, labels: list[str], files: Files) -> None:
@@ -46,14 +61,19 @@ def find_groups(roles: Roles, labels: list[str], files: Files) -> None:
     groups = [merged(sheet.column(key)) for key in roles.columns["group"]]
     # What is kept together already.
     known = [speakers] * bool(speakers) + groups
-    units: Sequence[Hashable] = joined([files, *known]) if known else files
+    parting = [cells for cells in known if len(set(cells)) > 1]
+    units: Sequence[Hashable] = joined([files, *parting]) if parting else files
     columns = {key: merged(sheet.column(key)) for key in roles.open() if _may_be_ids(roles, key)}
     sources = {
         key: cells
         for key, cells in columns.items()
         if not roles.one("text") and _predicts(cells, labels, units, bool(roles.one("value")))
     }
-    others = {k: c for k, c in columns.items() if k not in sources and roles.hint(k) != "item"}
+    others = {
+        key: cells
+        for key, cells in columns.items()
+        if key not in sources and roles.hint(key) not in ("item", "setting")
+    }
     if not given_parts(roles):
         _find_numbered_folds(roles, others, labels, [*sources.values(), *known], bool(known))
     parts = given_parts(roles)
@@ -71,7 +91,9 @@ def find_groups(roles: Roles, labels: list[str], files: Files) -> None:
             continue
         if key == "group":
             roles.give("group", key)
-        elif not (known or parts or part_alike(cells, labels)) and _are_ids(roles, key, files):
+        elif not (known or parts or part_alike(cells, labels)) and (
+            _are_ids(roles, key, files) or _bears_on(roles, cells, labels, units)
+        ):
             roles.ask(key, "may name people or sources", "group", "ignore")
 
 
@@ -101,8 +123,8 @@ def joined(columns: Sequence[Sequence[Hashable]]) -> list[str]:
 
     first: dict[Hashable, int] = {}
     links = [
-        (at, first.setdefault((number, cell), at))
-        for number, cells in enumerate(columns)
+        (at, first.setdefault((column, cell), at))
+        for column, cells in enumerate(columns)
         for at, cell in enumerate(cells)
         if cell
     ]
@@ -127,17 +149,47 @@ def _may_be_ids(roles: Roles, key: str) -> bool:
 
 
 def _are_ids(roles: Roles, key: str, files: Files) -> bool:
-    """By its name, by values such as P07, or by names that the files bear too."""
-    cells = roles.sheet.column(key)
-    return (
+    """By its name, by values such as P07 or that the files bear too, or by how they recur."""
+    cells, values = roles.sheet.column(key), roles.sheet.values(key)
+    if (
         roles.hint(key) in _OF_GROUPS
         or is_called_an_id(roles.sheet.names[key])
-        or all(map(_SERIAL.fullmatch, roles.sheet.values(key)))
-        or all(
-            cell.isalpha() and cell.casefold() in str(file).casefold()
-            for cell, file in zip(cells, files, strict=True)
-        )
-    )
+        or all(map(_SERIAL.fullmatch, values))
+        or all(map(_is_in_path, cells, files))
+    ):
+        return True
+    if all(map(is_number, values)):
+        # Ratings and counts are scattered, while a person's rows mostly follow each other.
+        return 3 * len(list(groupby(cells))) <= len(cells)
+    sizes = Counter(cells)
+    names = [value for value in values if sizes[value] > 2 and value.count(" ") < 3]
+    return len(names) > _MOST_KINDS and sum(sizes[name] for name in names) >= 0.9 * len(cells)
+
+
+def _is_in_path(cell: str, file: Path | None) -> bool:
+    pattern = cell if cell.isalpha() else rf"(?<!\d)0*{re.escape(cell)}(?!\d)"
+    return bool(re.search(pattern, str(file), re.IGNORECASE))
+
+
+def _bears_on(roles: Roles, cells: list[str], labels: list[str], units: Sequence[Hashable]) -> bool:
+    """Whether it explains a tenth of the label, and more than chance does, by Pearson's test."""
+    from scipy.special import chdtrc
+
+    if roles.one("value"):
+        labels = quartiles([each or 0 for each in read_or_none(number, labels)])
+    elif roles.one("text") or len(set(cells)) <= len(set(labels)):
+        return False
+    pairs = Counter(each[:2] for each in set(zip(cells, labels, units, strict=True)) if each[0])
+    of_cell, of_label = (Counter(pair[at] for pair in pairs.elements()) for at in (0, 1))
+    overlap = sum(n * n / (of_cell[cell] * of_label[label]) for (cell, label), n in pairs.items())
+    statistic, freedom = pairs.total() * (overlap - 1), (len(of_cell) - 1) * (len(of_label) - 1)
+    return bool(statistic - freedom > 0.1 * pairs.total() and chdtrc(freedom, statistic) < 0.001)
+
+
+def quartiles(amounts: list[float]) -> list[str]:
+    ordered = sorted(amounts)
+    edges = [ordered[len(ordered) * quarter // 4] for quarter in (1, 2, 3)]
+    return [str(bisect_left(edges, each)) for each in amounts]
 
 
 def _joins(cells: list[str], units: Sequence[Hashable]) -> bool:

@@ -1,11 +1,19 @@
 """Finds the columns that say where in a recording an utterance starts and ends."""
 
+import re
 from collections import defaultdict
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
-from harness.corpora.datasets.columns import UNITS, is_mostly, is_time, role_of, seconds, unit_of
+from harness.corpora.datasets.columns import (
+    UNITS,
+    is_mostly,
+    is_time,
+    read_or_none,
+    role_of,
+    seconds,
+    unit_of,
+)
 from harness.corpora.datasets.finding import Files, files_recur, first_headers
 from harness.corpora.datasets.roles import Roles
 from harness.corpora.decode import OVERSHOOT_SECONDS, read_header
@@ -27,7 +35,10 @@ _SLACK_SECONDS = 0.1
 
 def find_times(roles: Roles, files: Files) -> None:
     sheet, declared = roles.sheet, any(map(roles.one, _TIMES))
-    starts, ends = roles.named("start"), roles.named("end")
+    starts, ends = (
+        [key for key in keys if not is_mostly(_is_word_or_date, sheet.column(key))]
+        for keys in (roles.named("start"), roles.named("end"))
+    )
     if "offset" in starts and (len(starts) > 1 or roles.one("start")):
         starts.remove("offset")
         ends = ends or ["offset"]
@@ -45,6 +56,15 @@ def find_times(roles: Roles, files: Files) -> None:
     _find_units(roles)
     if not roles.questions.count:
         _check_against_files(roles, files, declared)
+    # Beside a start in ms or samples, durations such as 250 and 4000 are no seconds either.
+    lengths = list(filter(None, _times(roles.cells("duration"))))
+    unit = roles.forms.get(roles.one("start") or "")
+    if unit and lengths and max(lengths) >= 100 and not any(each % 1 for each in lengths):
+        roles.forms.setdefault(roles.columns["duration"][0], unit)
+
+
+def _is_word_or_date(cell: str) -> bool:
+    return cell.isalpha() or bool(re.match(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}", cell))
 
 
 def _find_units(roles: Roles) -> None:
@@ -87,7 +107,7 @@ def _find_oddly_named(roles: Roles, files: Files) -> None:
         key: numbers
         for key in roles.open()
         if key not in sheet.derived and role_of(key) in (None, "duration")
-        if roles.hint(key) in (None, *_TIMES) or "time" in key
+        if roles.hint(key) in (None, *_TIMES) or "time" in key or unit_of(sheet.names[key])
         if (numbers := _times(sheet.column(key)))
     }
     starts, ends, durations = (
@@ -123,7 +143,7 @@ def _timing_by_values(
     fractional = [key for key, numbers in times.items() if any(n % 1 for n in numbers if n)]
     if first:
         ends = [k for k in times if _precedes(first, times[k]) and (repeat or k in fractional)]
-        return dict.fromkeys(ends, "end") or dict.fromkeys(fractional * repeat, "duration")
+        return dict.fromkeys(ends, "end") or dict.fromkeys(times if repeat else [], "duration")
     starts = [key for key in times if key not in durations and _parts(times[key], files)]
     if last:
         return {key: "start" for key in starts if _precedes(times[key], last)}
@@ -157,25 +177,24 @@ def _check_against_files(roles: Roles, files: Files, declared: bool) -> None:
             roles.columns["ignore"] += keys
             roles.remarks.append("the times are of other recordings, from which these were cut")
             return
-    if 2 * sum(fit(1)) >= len(opened) or any(each % 1 for each in starts + ends if each):
+    if 2 * sum(fit(1)) >= len(opened):
         return
-    if all(fit(1000)):
+    is_clock = any(":" in cell for key in keys for cell in roles.sheet.values(key))
+    are_whole = not (is_clock or any(each % 1 for each in starts + ends if each))
+    if are_whole and all(fit(1000)):
         role = "end" if ends else "start"
         doubt = "runs past the recordings' ends, and so is not in seconds"
         roles.ask(str(roles.one(role)), doubt, f"{role}:ms", f"{role}:samples")
-    elif all(fit(None)):
+    elif are_whole and all(fit(None)):
         roles.forms |= dict.fromkeys(keys, "samples")
+    elif starts and all(starts) and not (declared or files_recur(files) or any(fit(1))):
+        for key in keys:
+            roles.ask(key, "lies past the recordings' ends, as a time of day would", "ignore")
 
 
 def _times(cells: list[str]) -> _Times:
-    """Empty unless the column holds times. The odd cell that does not is named later."""
-    if not is_mostly(is_time, cells):
-        return []
-    read = {}
-    for cell in set(cells):
-        with suppress(InputError):
-            read[cell] = seconds(cell)
-    return list(map(read.get, cells))
+    """Empty unless the column holds times."""
+    return read_or_none(seconds, cells) if is_mostly(is_time, cells) else []
 
 
 def _precedes(one: _Times, other: _Times) -> bool:

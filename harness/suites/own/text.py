@@ -8,7 +8,7 @@ from functools import cache
 
 CHARACTERS_METHOD = (
     "Transcripts were put in Unicode form NFKC, with Thai and Lao letters kept whole, and in "
-    "lower case. Tags in <> or [] were removed. All forms of the apostrophe became one. "
+    "lower case. Tags in <>, [] or {} were removed. All forms of the apostrophe became one. "
     "Punctuation became a space, except signs that are read aloud, such as % & @ #, and an "
     "apostrophe within a word. Punctuation that stands inside words, as Armenian's does, was "
     "removed, as were invisible characters other than joiners within a word. Accents and other "
@@ -42,7 +42,7 @@ _VIRAMA = 9
 _RESPELLED = str.maketrans(dict.fromkeys(_APOSTROPHES, "'") | {"\N{ZERO WIDTH SPACE}": " "})
 _CONTEXTUAL = re.compile(f"([{_JOINERS}])[{_JOINERS}]*|[{_WITHIN_WORDS}]")
 # Not `a < b > c`, nor <<a quotation>>.
-_TAG = re.compile(r"(?<!<)<[^<>\s][^<>]*(?<!\s)>|\[[^\[\]]*\]")
+_TAG = re.compile(r"(?<!<)<[^<>\s][^<>]*(?<!\s)>|\[[^\[\]]*\]|\{[^{}]*\}")
 _THAI_TONE, _LAO_TONE = "([\u0e48-\u0e4b]?)", "([\u0ec8-\u0ecb]?)"
 # What NFKC takes apart, or keyboards give in pieces and in any order, and the one way to write it.
 _RETYPED = {
