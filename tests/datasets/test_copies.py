@@ -3,9 +3,9 @@ import pytest
 import soundfile
 import soxr
 
+from harness.basics.sets import connected
 from harness.corpora.decode import decode
 from harness.suites.own.copies import alike, fingerprint
-from harness.suites.own.units import connected
 from tests.corpora.encodings import by_ffmpeg
 from tests.datasets.made import load, refusal, write_table
 

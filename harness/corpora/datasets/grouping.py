@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from harness.basics.sets import connected, set_keys
 from harness.corpora.datasets.columns import (
     is_called_an_id,
     is_number,
@@ -118,9 +119,6 @@ def _find_numbered_folds(
 
 def joined(columns: Sequence[Sequence[Hashable]]) -> list[str]:
     """One id for all the rows that a value of any column connects. Empty for a row with none."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     first: dict[Hashable, int] = {}
     links = [
         (at, first.setdefault((column, cell), at))
@@ -128,13 +126,9 @@ def joined(columns: Sequence[Sequence[Hashable]]) -> list[str]:
         for at, cell in enumerate(cells)
         if cell
     ]
-    size = len(columns[0])
-    graph = coo_array(
-        ([1] * len(links), ([a for a, _ in links], [b for _, b in links])), (size,) * 2
-    )
-    _, components = connected_components(graph, directed=False)
+    keys = set_keys(connected(range(len(columns[0])), links))
     linked = {at for at, _ in links}
-    return [str(components[at]) if at in linked else "" for at in range(size)]
+    return [key if at in linked else "" for at, key in enumerate(keys)]
 
 
 def _may_be_ids(roles: Roles, key: str) -> bool:

@@ -1,7 +1,6 @@
 """A task in which each utterance has its own class, value or transcript."""
 
-from bisect import bisect_left
-
+from harness.corpora.datasets.grouping import quartiles
 from harness.results.tasks import OWN_DATA, Source
 from harness.suites.own import splits, summary
 from harness.suites.own.classes import are_speakers, neutral_classes
@@ -19,7 +18,9 @@ def labelled_task(read: Utterances, seed: int, *, cross_validate: bool) -> TaskD
     if by_speaker := has_classes and are_speakers(labels, speakers):
         speakers, bonds = labels, bonds | {"speaker": unclassed}
     # What knowing a unit again might give away.
-    levels = labels if has_classes else _quartiles(labels) if kind == "regression" else unclassed
+    levels = labels if has_classes else unclassed
+    if kind == "regression":
+        levels = quartiles(list(map(float, labels)))
     units = Units.of(levels, bonds, read.overlaps)
     splitter = Splitter(labels if has_classes else unclassed, units, seed)
     folds, layout, splitting = splits.make_folds(
@@ -54,12 +55,6 @@ def labelled_task(read: Utterances, seed: int, *, cross_validate: bool) -> TaskD
             spellings=read.listing.spellings,
         ),
     )
-
-
-def _quartiles(values: list[str]) -> list[str]:
-    ordered = sorted(map(float, values))
-    edges = [ordered[len(ordered) * quarter // 4] for quarter in (1, 2, 3)]
-    return [str(bisect_left(edges, float(value))) for value in values]
 
 
 def _span_of(values: list[str]) -> str:

@@ -8,9 +8,10 @@ from itertools import chain, combinations, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.basics.sets import connected, set_keys
 from harness.corpora.split import SPLITS, Split
 from harness.errors import InputError
-from harness.suites.own.units import Bond, Keys, Parts, Units, connected, set_keys
+from harness.suites.own.units import Bond, Keys, Parts, Units
 from harness.suites.splits import grouped
 
 # Two are tested; of the others, dev needs two speakers and training one.

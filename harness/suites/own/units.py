@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
+from harness.basics.sets import Pairs, connected, set_keys
 from harness.corpora.split import SPLITS, Split
 
 # What utterances may share. Where not all can be kept whole, the earlier come first.
 Bond = Literal["fold", "group", "speaker", "recording", "copy"]
 # By position, who or what an utterance has of a bond. "" is not known, and binds nothing.
 Keys = Sequence[str]
-Pairs = Sequence[tuple[int, int]]
 Parts = dict[Split, list[int]]
 
 # Less than this share is too little to train or to test on.
@@ -105,31 +105,6 @@ class Units:
 
     def _sizes(self, bonds: list[Bond]) -> list[int]:
         return list(map(len, self.joined(range(self.count), lambda _: bonds)))
-
-
-def connected(members: Sequence[int], pairs: Pairs) -> list[list[int]]:
-    """The sets that the pairs join, in the order of their first members."""
-    parent = {at: at for at in members}
-
-    def root(at: int) -> int:
-        while parent[at] != at:
-            parent[at] = parent[parent[at]]
-            at = parent[at]
-        return at
-
-    for one, other in pairs:
-        if one in parent and other in parent:
-            parent[root(one)] = root(other)
-    sets = defaultdict(list)
-    for at in members:
-        sets[root(at)].append(at)
-    return list(sets.values())
-
-
-def set_keys(sets: list[list[int]]) -> list[str]:
-    """For sets that hold every position."""
-    keys = {at: str(number) for number, members in enumerate(sets) for at in members}
-    return [keys[at] for at in range(len(keys))]
 
 
 def numbered(noun: str, keys: Keys) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+from harness.basics.sets import connected, set_keys
 from harness.corpora.clips import Clip
 from harness.corpora.datasets.listing import Listing, Row
 from harness.corpora.datasets.problems import Problems
@@ -12,7 +13,7 @@ from harness.store.entries import Store
 from harness.suites.own import splits
 from harness.suites.own.copies import copy_pairs
 from harness.suites.own.items import Item, overlaps, repeats
-from harness.suites.own.units import Bond, Keys, Parts, connected, numbered, set_keys
+from harness.suites.own.units import Bond, Keys, Parts, numbered
 from harness.suites.private import Origin
 
 
