@@ -264,7 +264,7 @@ def test_a_later_count_is_kept_only_if_it_still_holds(tmp_path):
         return (macs - frames * 3200) / 128, len(passes)
 
     assert count(if_short=1, updates=0) == (frames, 49)
-    assert count() == (frames, 1)
+    assert count(training=False) == (frames, 1)
     assert count(updates=100) == (frames, 9)
     assert count(if_short=3)[0] == frames + 2 * short
     Repeats.everywhere = 2

@@ -43,7 +43,8 @@ def attributes(module: nn.Module) -> dict[str, object]:
 def likeness(module: nn.Module, ignored: Collection[str] = ()) -> tuple[object, ...]:
     """Equal for modules with like classes, attributes, hooks, closures and tensors' layouts.
 
-    `ignored` names attributes of the module itself, not of its parts.
+    `ignored` names attributes of the module itself, not of its parts. Modes are left out, since
+    an upstream is always in eval mode.
     """
     parts = {id(part): path for path, part in module.named_modules()}
     # The values are held so that no id is used twice.
@@ -74,7 +75,7 @@ def likeness(module: nn.Module, ignored: Collection[str] = ()) -> tuple[object, 
             (path, type(part), name, described(_without_hook_numbers(name, value), 0))
             for path, part in module.named_modules()
             for name, value in attributes(part).items()
-            if path or name not in ignored
+            if name != "training" and (path or name not in ignored)
         )
 
 
