@@ -49,7 +49,8 @@ def lengths_on_other_paths(traced: ExportedProgram) -> list[int]:
     """
     (name,) = traced.graph_signature.user_inputs
     (given,) = traced.graph.find_nodes(op="placeholder", target=name)
-    length, found = given.meta["val"].shape[1].node, set()
+    length = given.meta["val"].shape[1].node
+    found: set[int] = set()
     for guard in length.shape_env.guards:
         breaking = [n for n in _LENGTHS if not guard.expr.xreplace({length.expr: n})]
         longer = [n for n in breaking if n > length.hint]
