@@ -74,6 +74,7 @@ def ordinary(rows, seed):
         annotator=lambda n: f"A{rng.randrange(6)}",
         city=lambda n: rng.choice(["Lyon", "Oslo", "Pune", "Lima", "Kobe", "Graz", "Cork"]),
         date=lambda n: f"2021-03-{rng.randrange(10, 20)}",
+        recorded=lambda n: f"{rng.randrange(10, 17)}.03.2021 09:00",
         pitch=lambda n: rng.randrange(100, 115),
     )
 

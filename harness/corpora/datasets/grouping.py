@@ -156,7 +156,7 @@ def _are_ids(roles: Roles, key: str, files: Files) -> bool:
         # Ratings and counts are scattered, while a person's rows mostly follow each other.
         return 3 * len(list(groupby(cells))) <= len(cells)
     sizes = Counter(cells)
-    names = [value for value in values if sizes[value] > 2 and value.count(" ") < 3]
+    names = [v for v in values if sizes[v] > 2 and v[0].isalpha() and v.count(" ") < 3]
     return len(names) > _MOST_KINDS and sum(sizes[name] for name in names) >= 0.9 * len(cells)
 
 
