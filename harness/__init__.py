@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     )
     from harness.archive.run import Run
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "HarnessError",
     "InputError",

@@ -47,12 +47,12 @@ def _commonest_label(outputs: Sequence[Output]) -> list[Output]:
 
 
 def _no_words(outputs: Sequence[Output]) -> list[Output]:
-    def all_missed(output: Output) -> Output:
+    def all_wrong(output: Output) -> Output:
         counts = {unit: output.values[f"{unit}s"] for unit in ("word", "character")}
         values = {f"{u}{suffix}": n for u, n in counts.items() for suffix in ("s", "_errors")}
         return Output(id=output.id, values=values)
 
-    return [all_missed(without_text(output)) for output in outputs]
+    return [all_wrong(without_text(output)) for output in outputs]
 
 
 def _the_input(outputs: Sequence[Output]) -> list[Output]:
