@@ -33,7 +33,7 @@ _StandIn = tuple[ModuleType, str, Callable[..., Any]]
 
 
 class Generators:
-    """Random numbers of the harness's own. After `seed`, they are those of a seeded worker."""
+    """Random numbers of the harness's own. torch's are those that a seeded worker draws."""
 
     def __init__(self, seed: int) -> None:
         self._python, self._numpy = random.Random(seed), np.random.RandomState(seed)
