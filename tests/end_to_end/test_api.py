@@ -79,6 +79,7 @@ def test_features_come_under_the_recordings_names_whatever_the_seed(harness, sto
     for name, states in api.features("fbank", audio=audio, runtime="venv").items():
         assert (len(states), states.shape[2], states.dtype) == (1, 240, np.float32)
         np.testing.assert_array_equal(states, np.load(tmp_path / "states" / index["files"][name]))
-    seeded = api.run("fbank", audio=audio, runtime="venv", seed=7).results.models[0]
+    again = api.run("fbank", audio=audio, runtime="venv", seed=7, include_private=True)
+    seeded = again.results.models[0]
     assert [job.reused for job in seeded.jobs] == [True, True]
     assert seeded.features.sha256 == index["sha256"]
