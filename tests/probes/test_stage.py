@@ -1,8 +1,8 @@
 """Selection on dev, sweeps, seeds and broken gradients."""
 
-import tracemalloc
 from dataclasses import replace
 from statistics import fmean
+from weakref import WeakSet
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ from harness.environments.families import Family
 from harness.errors import HarnessError, InputError
 from harness.worker.fitting import shared_progress
 from harness.worker.probes.optimiser import share_of_rate
+from harness.worker.probes.sequence_task import SequenceTask
 from tests.probes.problems import accuracy, make_clip, make_job, run_probe, store_job
 
 
@@ -92,19 +93,21 @@ def test_progress_is_reported_during_training_dev_evaluation_and_the_test(
     assert reports == [*training, ("testing", 0, 16), ("testing", 8, 16), ("testing", 16, 16)]
 
 
-def test_memory_for_features_does_not_grow_with_the_corpus(tmp_path):
-    def peak(utterances):
-        folder = tmp_path / str(utterances)
-        sizes = (utterances, utterances, 1)
-        job = make_job(folder, "ss", sizes=sizes, layers=400, width=64, samples=1700, updates=3)
-        tracemalloc.start()  # It sees numpy's arrays, which is how the features are read.
-        run_probe(job, folder / "run")
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most
+def test_memory_for_features_does_not_grow_with_the_corpus(tmp_path, monkeypatch):
+    read, held, counts = SequenceTask.states, WeakSet(), []
 
-    small = peak(8)
-    assert peak(80) < 1.5 * small
+    def counted(task, example):
+        states = read(task, example)
+        held.add(states.untyped_storage())
+        counts.append(len(held))
+        return states
+
+    monkeypatch.setattr(SequenceTask, "states", counted)
+    job = make_job(tmp_path, "ss", sizes=(80, 80, 1), updates=20)
+    run_probe(job, tmp_path / "run")
+    assert len(counts) > 160
+    # The batch at work, the next one, and the last one while a thread lets go of it.
+    assert max(counts) <= 3 * job.training.batch_size
 
 
 @pytest.mark.parametrize("task", ["asr", "sid"])
