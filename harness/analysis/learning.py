@@ -31,7 +31,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class LearningTest:
-    """Student's, one-sided, of a lead over chance."""
+    """One-sided, of a lead over chance."""
 
     size: SampleSize
     cross_validated: bool
@@ -51,7 +51,25 @@ class LearningTest:
     def passes(self, figure: Figure, among: int = 1) -> bool:
         lead, variance = _lead(figure.earned, figure)
         error = math.sqrt(variance + self._idle_share * lead**2)
-        return not self._is_too_small and lead > self._quantile((1 - CONFIDENCE) / among) * error
+        tail = (1 - CONFIDENCE) / among
+        is_clear = lead > self._quantile(tail) * error or self._odds_of_guessing(figure) < tail
+        return is_clear and not self._is_too_small
+
+    def _odds_of_guessing(self, figure: Figure) -> float:
+        """Where units have several labels each, a guess is right or wrong cell by cell.
+
+        Its spread is then known, so a few speakers who differ much in how well they are understood
+        still show learning, which Student's test would miss.
+        """
+        size, metric = self.size, figure.metric
+        has_cells = size.cells >= 2 * size.units >= 2 * _FEWEST_UNITS_TO_SHOW_NOTHING
+        if not (has_cells and figure.chance and metric.counts_answers and metric.direction > 0):
+            return 1
+        from scipy.special import betainc
+
+        guesses = size.cells / self._spread**2
+        right = guesses * figure.earned.value / 100
+        return float(betainc(right, guesses - right + 1, figure.chance.value / 100))
 
     def hedged(self, figure: Figure, *, model_learned: bool) -> Estimate:
         """With an interval that claims no more than the test does."""

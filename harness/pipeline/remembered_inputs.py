@@ -1,6 +1,7 @@
 """Keeps a process's prepared data for its later runs, while the files behind it stay the same."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from harness.store.entries import Store
 Stamps = dict[str, tuple[int, int] | None]
 
 _MOST_PLANS = 8
+# A file's time comes from a clock that lags by up to this.
+_CLOCK_TICK_NS = 10**7
 # With the stamps of the files that the request names, and of the recordings.
 _plans: dict[str, tuple[Plan, Stamps, Stamps]] = {}
 
@@ -25,9 +28,12 @@ def with_remembered_inputs(asked: Outline, store: Store) -> Plan:
         plan, named_before, recordings = _plans[key]
         if named == named_before and recordings == _stamps(recordings):
             return replace(plan, command=asked.command, request=request)
+    started = time.time_ns() - _CLOCK_TICK_NS
     plan = with_inputs(asked, store)
-    if not plan.unreachable:
-        _plans[key] = plan, named, _stamps(_recordings(plan))
+    sources = _stamps(_sources(plan))
+    # A recording that changed meanwhile may have been read before that.
+    if not plan.unreachable and all(stamp and stamp[1] < started for stamp in sources.values()):
+        _plans[key] = plan, named, sources | _stamps(_surroundings(plan))
         for oldest in list(_plans)[:-_MOST_PLANS]:
             del _plans[oldest]
     return plan
@@ -51,12 +57,15 @@ def _files_of(path: Path) -> Iterator[str]:
         yield from map(str, filter(Path.is_file, alike))
 
 
-def _recordings(plan: Plan) -> set[str]:
-    """As they were given, with their folders, and as they are stored."""
-    sources = {file for task in plan.tasks.values() for file in task.source_files}
+def _sources(plan: Plan) -> set[str]:
+    return {str(file) for task in plan.tasks.values() for file in task.source_files}
+
+
+def _surroundings(plan: Plan) -> set[str]:
+    """The recordings' folders, and their decoded copies."""
     stored = filter(None, [plan.audio, *(task.audio for task in plan.tasks.values())])
     decoded = (file for audio in stored for file in audio.path.iterdir())
-    return set(map(str, [*sources, *(file.parent for file in sources), *decoded]))
+    return set(map(str, [*(Path(file).parent for file in _sources(plan)), *decoded]))
 
 
 def _stamps(files: Iterable[str]) -> Stamps:

@@ -123,7 +123,7 @@ def test_extraction_uses_fewer_cores_under_a_memory_limit(
 ):
     # A process for ten seconds of audio is allowed 320 MB, and torch takes about as much.
     code = """
-import os, sys, time
+import os, sys, time, torch
 sys.path.append(sys.argv[1])
 from harness.worker.processes import count_processes
 os.environ["HARNESS_CORES"] = "4"
