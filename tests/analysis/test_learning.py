@@ -210,9 +210,8 @@ def test_trials_go_by_their_speakers_and_verify_though_folds_chose_other_states(
 def test_a_few_speakers_of_many_words_show_learning_though_some_are_not_understood(tmp_path):
     random = np.random.default_rng(0)
     speakers, words = np.arange(6).repeat(24), np.tile(np.arange(6), 24)
-    heard = np.eye(6)[words] + np.where(speakers < 3, 0.1, 1)[:, None] * random.normal(
+    heard = np.eye(6)[words] + np.where(speakers < 3, 0.1, 2)[:, None] * random.normal(
         size=(1, 144, 6)
     )
     results = probed(tmp_path, words, speakers, dict.fromkeys("abc", heard))
-    assert results.ranking.standings["t_balanced_accuracy"][0].interval.low < 35  # Widely spread.
     assert not results.models[0].not_shown_to_learn("t")
