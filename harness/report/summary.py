@@ -14,7 +14,7 @@ def print_summary(results: Results, console: Console) -> None:
     names = [name for model in results.models for name in (label(model), model.name)]
     shown = [SCORE, *deciding(results)]
     others = [each for each in measured(results) if each not in shown or each.of_input(results)]
-    blocks = overview.blocks(results)
+    blocks = overview.blocks(results, narrow=True)
     # Quality stays together, ahead of the table of costs that ends such a summary.
     blocks.insert(
         -1, Table("others", "Other metrics.", quality.rows(results, others, intervals=False))

@@ -10,13 +10,14 @@ from harness.report.wording import count, decimal, in_giga
 from harness.results.run import ModelResult, Results
 
 
-def blocks(results: Results) -> list[Block]:
+def blocks(results: Results, *, narrow: bool = False) -> list[Block]:
+    """`narrow` is for a terminal, which has no room to repeat the score beside the costs."""
     answers, places = answer.blocks(results), screening_table(results)
     if not answers:
-        return [*_range_of_costs(results), _costs(results), places, *notes(results)]
+        return [*_range_of_costs(results), _costs(results, narrow), places, *notes(results)]
     # Over several tasks, a screening's answer is its places.
     top = [places, *answers] if len(results.tasks) > 1 else [*answers, places]
-    return [*top, *notes(results), *trade_off.blocks(results), _costs(results)]
+    return [*top, *notes(results), *trade_off.blocks(results), _costs(results, narrow)]
 
 
 def _range_of_costs(results: Results) -> list[Lead]:
@@ -28,17 +29,17 @@ def _range_of_costs(results: Results) -> list[Lead]:
     return [Lead(f"Cost: {', up to '.join(ends)}", [])] if ends else []
 
 
-def _costs(results: Results) -> Table:
+def _costs(results: Results, narrow: bool) -> Table:
     verdicts = {check.name: check.verdict for check in checks(results)}
     return Table(
         "summary",
         f"Each whole model's cost over {profiled_audio(results)}. Quote upstream_macs; "
         "superb_macs follows the leaderboard's convention.",
-        (_row(model, verdicts.get(model.name)) for model in results.models),
+        (_row(model, verdicts.get(model.name), narrow) for model in results.models),
     )
 
 
-def _row(model: ModelResult, verdict: str | None) -> Row:
+def _row(model: ModelResult, verdict: str | None, narrow: bool) -> Row:
     cost = model.cost
     remarks = {
         "failed": model.status == "failed",
@@ -51,6 +52,6 @@ def _row(model: ModelResult, verdict: str | None) -> Row:
         "upstream_macs": count(cost.upstream_macs, exact=cost.exact) if cost else None,
         "superb_macs": count(cost.superb_macs, exact=cost.exact) if cost else None,
         "Published": verdict,
-        "Score": decimal(model.score, 0),
+        "Score": None if narrow else decimal(model.score, 0),
         "Remarks": "; ".join(remark for remark, applies in remarks.items() if applies),
     }
