@@ -151,7 +151,11 @@ def _figures(model: ModelResult) -> dict[str, Value]:
 
 
 def _counts(cost: Cost) -> dict[str, Value]:
-    per_utterance = [each.model_dump(exclude={"state_macs"}) for each in cost.utterances]
+    # A loader may call a model's parts by other names from one release to the next.
+    per_utterance = [
+        each.model_dump(exclude={"state_macs"}) | {"modules": sorted(each.modules.values())}
+        for each in cost.utterances
+    ]
     to_states = [each.state_macs for each in cost.utterances]
     return {
         **cost.model_dump(include={"params", "used_params", "upstream_macs", "superb_macs"}),

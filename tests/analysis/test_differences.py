@@ -119,3 +119,17 @@ def test_what_another_cpu_was_seen_to_do_to_training_is_tolerated_only_elsewhere
     assert reproduced(seen, hardware=hardware)
     assert not reproduced(seen)
     assert not reproduced(4 * seen, hardware=hardware)
+
+
+def test_parts_may_be_renamed_but_not_cost_otherwise():
+    def with_parts(results, parts):
+        cost = results.models[0].cost
+        utterances = [each.model_copy(update={"modules": parts}) for each in cost.utterances]
+        model = results.models[0].model_copy(
+            update={"cost": cost.model_copy(update={"utterances": utterances})}
+        )
+        return results.model_copy(update={"models": [model]})
+
+    original = with_parts(sample_results(1, probes=False), {"extracter.0": 5, "extracter.1": 2})
+    assert differences(original, with_parts(original, {"deltas": 2, "bank": 5})).reproduced
+    assert not differences(original, with_parts(original, {"deltas": 3, "bank": 4})).reproduced
