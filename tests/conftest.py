@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from harness.environments.families import Family
 from harness.jobs.execute import Executor
+from harness.pipeline import live
 from harness.runtimes.current import CurrentRuntime
 from harness.runtimes.venv import VenvRuntime
 from harness.store.entries import Store
@@ -51,6 +52,13 @@ def _closed_world(tmp_path_factory):
         patch.setenv("HARNESS_TORCH_INDEX", f"{nowhere}/no-index")
         patch.setenv("DOCKER_HOST", f"unix://{nowhere}/no-engine.sock")
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_lasting_server():
+    """A live module's server lasts as long as its process, and other files count their own."""
+    yield
+    live._close_servers()
 
 
 @pytest.fixture(scope="session")
